@@ -1,0 +1,70 @@
+"""What a model file says about itself."""
+
+import json
+from dataclasses import asdict, dataclass, field
+
+from .channels import BANDS, INDICES
+
+FORMAT = 1
+CORE = "core"  # An extra map: 1 in the middle of each crown, falling to 0 at its outline.
+
+
+@dataclass(frozen=True)
+class Source:
+    """Something a model learned from."""
+
+    name: str
+    credit: str
+    terms: str
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    description: str
+    architecture: str
+    channels: tuple[str, ...]
+    classes: tuple[str, ...]
+    resolution_cm: tuple[float, float]
+    tile: int
+    overlap: int
+    extras: tuple[str, ...] = ()
+    brightness: float = 0.4  # The bands are scaled, all by one factor, to this mean.
+    training_data: tuple[Source, ...] = ()
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        finest, coarsest = self.resolution_cm
+        rules = {
+            "channels": self.channels and set(self.channels) <= {*BANDS, *INDICES},
+            "classes": 2 <= len(self.classes) < 255 and all(isinstance(c, str) for c in self.classes),
+            "resolution_cm": 0 < finest <= coarsest < 1e6,
+            # The step between tiles is also a GeoTIFF block size, hence multiples of 16.
+            "tile": isinstance(self.tile, int) and self.tile in range(32, 4097, 16),
+            "overlap": isinstance(self.overlap, int) and self.overlap in range(16, int(self.tile) // 2 + 1, 16),
+            "brightness": 0 < self.brightness <= 1,
+        }
+        if broken := [name for name, holds in rules.items() if not holds]:
+            raise ValueError(f"its card has a bad value for {', '.join(broken)}")
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        """The bands that the channels are made of."""
+        return tuple(dict.fromkeys(b for channel in self.channels for b in INDICES.get(channel, (channel,))))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) + len(self.extras)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Card":
+        """Raises ValueError, TypeError or KeyError if the text is no valid card."""
+        values = json.loads(text)
+        if values["format"] > FORMAT:
+            raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
+        values["training_data"] = [Source(**source) for source in values["training_data"]]
+        return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})

@@ -1,0 +1,44 @@
+"""The bundled models, by name."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ...errors import InputError
+from ...options import File
+from .card import Card
+from .file import Model
+
+FOLDER = Path(__file__).parents[2] / "resources" / "models"
+BUNDLED = {"trees": "trees.onnx", "trees-fast": "trees.onnx", "weeds-nir": "weeds-nir.onnx"}
+
+
+def load(model: File) -> Model:
+    """A bundled model by its name, or a model file."""
+    if str(model) in BUNDLED:
+        return Model.read(FOLDER / BUNDLED[str(model)])
+    if not Path(model).is_file():
+        raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")
+    return Model.read(Path(model))
+
+
+def require_bands(card: Card, bands: Collection[str]) -> None:
+    missing = [band for band in card.bands if band not in bands]
+    if not missing:
+        return
+    cards = {name: load(name).card for name in BUNDLED}
+    fitting = [
+        name for name, other in cards.items() if other.classes == card.classes and {*other.bands} <= {*bands}
+    ]
+    remedy = f"use --model {fitting[0]}" if fitting else "give a model file made for these bands"
+    raise InputError(
+        f"The model {card.name} needs {' and '.join(missing)}, but the mosaic has only {', '.join(bands)}; "
+        f"add the missing band's file, name the bands with --bands, or {remedy}."
+    )
+
+
+def class_number(card: Card, name: str) -> int:
+    if name not in card.classes:
+        raise InputError(
+            f"The model {card.name} maps {', '.join(card.classes)}, not {name}; choose another, or use segment."
+        )
+    return card.classes.index(name)

@@ -1,0 +1,125 @@
+"""A pixel grid, and its true size on the ground whatever its CRS.
+
+The working grid is the mosaic's own grid, scaled until its pixels are square on the ground. Nothing
+is reprojected, so results need no way back.
+"""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyproj
+import shapely
+from affine import Affine
+from rasterio.io import DatasetReader
+
+from ...errors import InputError
+from ..blocks import Window
+
+log = logging.getLogger(__name__)
+TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
+SAME_SIZE = 0.02  # Resampling by less than this would only blur.
+MAX_UPSAMPLING = 3.5
+
+
+@dataclass(frozen=True)
+class Grid:
+    crs: str | None  # As WKT.
+    transform: Affine  # From pixels to the CRS.
+    width: int
+    height: int
+    metres: Affine  # From pixels to metres on the ground, at the centre.
+    uniform: bool = True  # Whether `metres` holds everywhere.
+
+    @classmethod
+    def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> "Grid":
+        """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
+        transform, size = dataset.transform, (dataset.width, dataset.height)
+        system = _parsed(crs or (dataset.crs and dataset.crs.to_wkt()))
+        if system is None or transform.is_identity:
+            if pixel_cm is None:
+                raise InputError(
+                    f"{dataset.name} has no {'georeferencing' if transform.is_identity else 'CRS'}, so areas "
+                    "are unknown; give its pixel size in centimetres with --pixel-size."
+                )
+            # QGIS draws a plain picture downwards from the origin.
+            placed = Affine.scale(1, -1) if transform.is_identity else transform
+            return cls(None, placed, *size, Affine.scale(pixel_cm / 100))
+        if pixel_cm is not None:
+            log.warning("%s is georeferenced, so --pixel-size is not used.", dataset.name)
+
+        unit = system.axis_info[0].unit_conversion_factor
+        nominal = Affine.scale(unit) @ Affine(transform.a, transform.b, 0, transform.d, transform.e, 0)
+        grid = cls(system.to_wkt(), transform, *size, nominal)
+        if system.geodetic_crs is None:  # A local survey grid.
+            return grid
+        (east, north), (east_down, north_down) = grid._steps(np.array([size]) / 2)[..., 0]
+        true = replace(grid, metres=Affine(east, east_down, 0, north, north_down, 0), uniform=False)
+        if not true.pixel_area > 0:
+            raise InputError(f"The coordinates of {dataset.name} do not fit its CRS, {system.name}; give --crs.")
+        faithful = system.is_projected and np.allclose(grid.pixel_size, true.pixel_size, TRUE_SCALE, 0)
+        return grid if faithful else true
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.width, self.height)
+
+    @property
+    def pixel_size(self) -> tuple[float, float]:
+        """Width and height in metres."""
+        return math.hypot(self.metres.a, self.metres.d), math.hypot(self.metres.b, self.metres.e)
+
+    @property
+    def pixel_area(self) -> float:
+        return abs(self.metres.determinant)
+
+    @property
+    def pixel_cm(self) -> float:
+        return 100 * math.sqrt(self.pixel_area)
+
+    def pixel_areas(self, shapes: np.ndarray) -> np.ndarray:
+        """Square metres to a pixel at each of these shapes, which are in pixels."""
+        if self.uniform:
+            return np.full(len(shapes), self.pixel_area)
+        (a, d), (b, e) = self._steps(shapely.bounds(shapes).reshape(-1, 2, 2).mean(1))
+        return np.abs(a * e - b * d)
+
+    def working(self, finest_cm: float, coarsest_cm: float) -> "Grid":
+        """This grid if its pixels are square and within the range; otherwise the nearest that is."""
+        target = min(max(self.pixel_cm, finest_cm), coarsest_cm)
+        if self.pixel_cm > target * MAX_UPSAMPLING:
+            raise InputError(
+                f"The mosaic's pixels are {self.pixel_cm:.3g} cm, too coarse to map at {target:.3g} cm; "
+                f"use imagery of {target * 3:.3g} cm or finer."
+            )
+        across, down = (target / 100 / size for size in self.pixel_size)
+        if max(abs(across - 1), abs(down - 1)) < SAME_SIZE:
+            return self
+        scale = Affine.scale(across, down)
+        width, height = max(1, round(self.width / across)), max(1, round(self.height / down))
+        return Grid(self.crs, self.transform @ scale, width, height, self.metres @ scale, self.uniform)
+
+    def cropped(self, window: Window) -> "Grid":
+        transform = self.transform @ Affine.translation(window.left, window.top)
+        return replace(self, transform=transform, height=window.shape[0], width=window.shape[1])
+
+    def _steps(self, pixels: np.ndarray) -> np.ndarray:
+        """Metres east and north of a step to the next column, and of one to the next row."""
+        to_degrees = pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
+        here, *next_to = (
+            to_degrees.transform(*(self.transform @ tuple((pixels + step).T))) for step in ((0, 0), (1, 0), (0, 1))
+        )
+        legs = [pyproj.Geod(ellps="WGS84").inv(*here, *there) for there in next_to]
+        return np.array([[far * np.sin(np.radians(to)), far * np.cos(np.radians(to))] for to, _, far in legs])
+
+
+def _parsed(crs: str | None) -> pyproj.CRS | None:
+    try:
+        return pyproj.CRS(crs) if crs else None
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"{crs!r} is not a CRS; give a code such as EPSG:32632, or WKT.") from error
+
+
+def transformed(shapes: np.ndarray, by: Affine) -> np.ndarray:
+    return shapely.transform(shapes, lambda points: np.column_stack(by @ tuple(points.T)))

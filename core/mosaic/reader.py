@@ -1,0 +1,99 @@
+"""A flight's files as one set of named bands."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...jobs import MosaicJob
+from ..blocks import Window
+from ..model.channels import BANDS, level
+from . import roles, survey
+from .files import no_data, opened
+from .grid import Grid
+from .source import Source
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    sources: tuple[Source, ...]
+    grid: Grid  # The first file's.
+    in_strips: bool = False
+
+    @classmethod
+    def open(cls, job: MosaicJob) -> "Mosaic":
+        paths = job.files("rasters")
+        found, listings = [], []
+        for path in paths:
+            with opened(path) as dataset:
+                found.append(roles.stated(dataset, survey.alpha_band(dataset)))
+                names = ", ".join(name or "unnamed" for name in dataset.descriptions)
+                listings.append(f"{path} ({dataset.count} bands: {names})")
+        if job.bands:
+            found = roles.given(job.bands, found)
+
+        sources = []
+        for path, listing, file_roles in zip(paths, listings, found, strict=True):
+            bands = {role: band for band, role in enumerate(file_roles, 1) if role in BANDS}
+            if not bands and not job.bands:
+                raise InputError(
+                    f"Cannot tell which band is which in {listing}; name them, as in {roles.EXAMPLE}."
+                )
+            if bands:
+                alpha = file_roles.index(roles.ALPHA) + 1 if roles.ALPHA in file_roles else None
+                sources.append(_source(path, job, bands, alpha))
+        every = [role for file_roles in found for role in file_roles]
+        if twice := [role for role in BANDS if every.count(role) > 1]:
+            raise InputError(
+                f"More than one band is {twice[0]} in {' and '.join(listings)}. Several files must be the bands "
+                f"of one flight; to choose among bands use {roles.EXAMPLE}."
+            )
+        if not sources:
+            raise InputError(f"--bands skips every band; name them, as in {roles.EXAMPLE}.")
+        with opened(sources[0].path) as dataset:
+            return cls(tuple(sources), sources[0].grid, survey.in_strips(dataset))
+
+    @property
+    def bands(self) -> list[str]:
+        return [role for source in self.sources for role in source.bands]
+
+    def only(self, wanted: Sequence[str]) -> "Mosaic":
+        """The same mosaic with just these bands, which must be comparable with each other."""
+        narrowed = [replace(s, bands={r: b for r, b in s.bands.items() if r in wanted}) for s in self.sources]
+        sources = tuple(source for source in narrowed if source.bands)
+        types = {}
+        for source in sources:
+            with opened(source.path) as dataset:
+                types[dataset.dtypes[0]] = source.path
+        if len(types) > 1:
+            listed = " and ".join(f"{path} is {dtype}" for dtype, path in types.items())
+            raise InputError(f"The bands are on different scales: {listed}; give files from one export.")
+        return replace(self, sources=sources)
+
+    def read(self, grid: Grid, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Raw values by role, and the pixels that are valid in every file."""
+        bands, valid = {}, np.ones(window.shape, bool)
+        for source in self.sources:
+            values, known = source.read(grid, window)
+            bands.update(zip(source.bands, values, strict=True))
+            valid &= known
+        return bands, valid
+
+    def level(self, grid: Grid) -> float:
+        """The typical value over all bands and the whole flight; 0 if it is all empty."""
+        samples = [band for source in self.sources for band in survey.valid_sample(source, grid)]
+        return float(np.mean([level(band) if band.size else 0 for band in samples]))
+
+
+def _source(path: str, job: MosaicJob, bands: dict[str, int], alpha: int | None) -> Source:
+    with opened(path) as dataset:
+        grid = Grid.of(dataset, job.crs, job.pixel_size)
+        nodata = no_data(dataset, job.nodata)
+        collars = survey.collars(dataset, list(bands.values()))
+    taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
+    log.info("%s: %d x %d pixels of %.3g cm; bands %s.", path, grid.width, grid.height, grid.pixel_cm, taken)
+    return Source(path, grid, bands, alpha, nodata, collars)

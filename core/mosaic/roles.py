@@ -1,0 +1,65 @@
+"""Which band is which: from the user, band names, colour tags or file names. Never from the count."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rasterio.io import DatasetReader
+
+from ...errors import InputError
+from ..model.channels import BANDS
+
+ALPHA = "alpha"
+SKIP = "-"
+# The first match wins, so that "red edge" and "near infra red" are not taken for red.
+SPELLINGS = {
+    "rededge": "red ?edge|re",
+    "nir": "nir|near ?(infra ?red|ir)",
+    "red": "red",
+    "green": "green",
+    "blue": "blue",
+    ALPHA: "alpha",
+}
+INITIALS = {"r": "red", "g": "green", "b": "blue"}
+EXAMPLE = "--bands blue,green,red,rededge,nir (in file order; - skips one)"
+
+Roles = list[str | None]  # One for each band of a file.
+
+
+def named(name: str | None) -> str | None:
+    """The role in a name such as "Red edge", "NIR_842" or "band 3: Red (668 nm)"."""
+    words = " ".join(re.findall("[a-z]+", (name or "").lower()))
+    found = (role for role, pattern in SPELLINGS.items() if re.search(rf"\b({pattern})\b", words))
+    return next(found, INITIALS.get(words))
+
+
+def stated(dataset: DatasetReader, alpha: int | None) -> Roles:
+    """The roles that a file gives its bands. `alpha` is the band known to be transparency."""
+    data = [band for band in dataset.indexes if band != alpha]
+    roles = [named(name) if band in data else ALPHA for band, name in enumerate(dataset.descriptions, 1)]
+    if len(data) == 1 and roles[data[0] - 1] is None:
+        # Producers end a file's name with its band; earlier words may be anything ("Red Hill").
+        words = re.findall("[a-z]+", Path(dataset.name).stem.lower())
+        endings = (" ".join(words[-count:]) for count in (3, 2, 1))
+        found = (r for end in endings for r in BANDS if re.fullmatch(SPELLINGS[r], end))
+        roles[data[0] - 1] = next(found, None)
+    if any(role in BANDS for role in roles):
+        return roles
+    # Writers tag the first three bands of any stack as RGB, so tags count only in a plain picture.
+    tags = [named(tag.name) if band in data else ALPHA for band, tag in enumerate(dataset.colorinterp, 1)]
+    return tags if None not in tags or (len(data) == 4 and dataset.dtypes[0] == "uint8") else roles
+
+
+def given(text: str | Sequence[str], found: list[Roles]) -> list[Roles]:
+    """The user's roles for the bands of all files. Alpha bands need not be listed."""
+    words = [word.strip() for word in (text.split(",") if isinstance(text, str) else text)]
+    if unknown := [word for word in words if word != SKIP and named(word) is None]:
+        raise InputError(f"{unknown[0]!r} is not a band role; use {', '.join(BANDS)}, alpha or {SKIP}.")
+    every = [role for roles in found for role in roles]
+    data = sum(role != ALPHA for role in every)
+    if len(words) not in (len(every), data):
+        raise InputError(f"--bands lists {len(words)} bands but the mosaic has {data}; write {SKIP} to skip one.")
+    chosen = iter(map(named, words))
+    if len(words) == data:
+        return [[ALPHA if role == ALPHA else next(chosen) for role in roles] for roles in found]
+    return [[next(chosen) or (ALPHA if role == ALPHA else None) for role in roles] for roles in found]

@@ -1,0 +1,129 @@
+"""One raster file: its values and valid pixels, on any grid."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pyproj
+from affine import Affine
+from rasterio.enums import MaskFlags, Resampling
+from rasterio.io import DatasetReader
+from rasterio.warp import reproject, transform_bounds
+
+from ..blocks import Window
+from .files import opened
+from .grid import Grid
+from .resample import Axis, resampled
+
+CHUNK_PIXELS = 2**21  # Source pixels decoded at a time.
+COLLAR = np.ones((5, 5), np.uint8)  # Plain black or white is imagery unless a patch is at least this large.
+JPEG_NOISE = 6
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    grid: Grid
+    bands: dict[str, int]  # Band numbers by role.
+    alpha: int | None = None
+    nodata: tuple[float, ...] = ()
+    collars: tuple[float, ...] = ()  # Plain colours that stand for empty ground.
+
+    def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The bands in float32, 0 where not valid, and the valid mask. Nothing beyond the file is valid.
+
+        A pixel's value does not depend on the window that it is read in.
+        """
+        with opened(self.path, self.overview(grid)) as dataset:
+            shrink = Affine.scale(self.grid.width / dataset.width, self.grid.height / dataset.height)
+            own = self.grid.transform @ shrink
+            to_own = ~own @ grid.transform
+            skew = max(abs(to_own.b) * grid.height, abs(to_own.d) * grid.width)
+            if not _same(self.grid.crs, grid.crs) or skew > 0.01 or min(to_own.a, to_own.e) < 0:
+                return self._warped(dataset, own, grid.cropped(window))
+
+            values, valid = (
+                np.zeros((len(self.bands), *window.shape), np.float32),
+                np.zeros(window.shape, bool),
+            )
+            columns = Axis.of(window.left, window.right, to_own.a, to_own.c, dataset.width)
+            step = math.ceil(CHUNK_PIXELS / (window.shape[1] * to_own.a * to_own.e))
+            for part in window.split(step, window.shape[1]):
+                rows = Axis.of(part.top, part.bottom, to_own.e, to_own.f, dataset.height)
+                needed = Window(columns.start, rows.start, columns.stop, rows.stop)
+                if all(needed.shape) and (pixels := self.decode(dataset, needed))[1].any():
+                    at = part.within(window)[0]
+                    values[:, at], valid[at] = resampled(*pixels, rows, columns)
+            return values, valid
+
+    def overview(self, grid: Grid) -> int | None:
+        """The coarsest overview that leaves some averaging to us: many are made by nearest neighbour."""
+        with opened(self.path) as dataset:
+            factors = dataset.overviews(1)
+        ratio = min(np.divide(grid.pixel_size, self.grid.pixel_size))
+        return max((level for level, factor in enumerate(factors) if factor * 1.5 <= ratio), default=None)
+
+    def decode(self, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The file's own pixels in a window of it, 0 where not valid, and the valid mask."""
+        wider = window.grown(len(COLLAR) - 1).clipped(Window(0, 0, dataset.width, dataset.height))
+        numbers = list(self.bands.values())
+        values = dataset.read(numbers + [self.alpha] * bool(self.alpha), window=wider.gdal)
+        values, valid = values[: len(numbers)], values[-1] > 0 if self.alpha else np.ones(wider.shape, bool)
+        if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
+            valid &= dataset.read_masks(numbers[0], window=wider.gdal) > 0
+        if valid.any():
+            valid &= ~self._empty(values, valid, JPEG_NOISE if "jpeg" in str(dataset.compression) else 0)
+
+        rows, columns = window.within(wider)
+        values, valid = values[:, rows, columns], valid[rows, columns]
+        scales, offsets = (
+            np.float32(v)[np.subtract(numbers, 1), None, None] for v in (dataset.scales, dataset.offsets)
+        )
+        with np.errstate(over="ignore"):  # No-data values lie at the ends of the range.
+            if (scales != 1).any() or offsets.any():
+                values = values * scales + offsets
+        return values if valid.all() else np.where(valid, values, 0), valid
+
+    def _empty(self, values: np.ndarray, valid: np.ndarray, noise: int) -> np.ndarray:
+        empty = ~np.isfinite(values).all(0) if values.dtype.kind == "f" else np.zeros(valid.shape, bool)
+        for nodata in self.nodata:
+            # One band of a real pixel may be saturated or black, but never -10000.
+            marked = values == nodata
+            empty |= marked.all(0) if values.dtype.kind == "u" or nodata == 0 else marked.any(0)
+        for colour in self.collars:
+            near = (values >= colour - noise) & (values <= colour + noise) if noise else values == colour
+            if (plain := near.all(0) & valid).any():
+                empty |= cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, COLLAR).view(bool)
+        return empty
+
+    def _warped(self, dataset: DatasetReader, own: Affine, target: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The slow way, for a file that is turned or in another CRS."""
+        crs = self.grid.crs or "EPSG:3857", target.crs or "EPSG:3857"  # With no CRS, any one will do.
+        bounds = transform_bounds(crs[1], crs[0], *_bounds(target.transform, target.window))
+        left, top, right, bottom = (round(edge) for edge in _bounds(~own, bounds))
+        needed = Window(left, top, right, bottom).grown(4).clipped(Window(0, 0, dataset.width, dataset.height))
+        warped = np.full((len(self.bands), target.height, target.width), np.nan, np.float32)
+        if all(needed.shape):
+            values, valid = self.decode(dataset, needed)
+            reproject(
+                np.where(valid, values, np.nan).astype(np.float32),
+                warped,
+                src_transform=own @ Affine.translation(needed.left, needed.top),
+                src_crs=crs[0],
+                src_nodata=np.nan,
+                dst_transform=target.transform,
+                dst_crs=crs[1],
+                dst_nodata=np.nan,
+                resampling=Resampling.bilinear,
+            )
+        return np.nan_to_num(warped), np.isfinite(warped).all(0)
+
+
+def _same(first: str | None, second: str | None) -> bool:
+    return first == second or not first or not second or pyproj.CRS(first) == pyproj.CRS(second)
+
+
+def _bounds(by: Affine, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    x, y = by @ (np.array(box)[[0, 2, 2, 0]], np.array(box)[[1, 1, 3, 3]])
+    return x.min(), y.min(), x.max(), y.max()

@@ -1,0 +1,71 @@
+"""What must be known of a whole file, from a bounded and repeatable sample of it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from rasterio.enums import ColorInterp
+from rasterio.io import DatasetReader
+
+from ..blocks import Window
+from .files import opened
+from .grid import Grid
+from .roles import ALPHA, named
+from .source import JPEG_NOISE, Source
+
+SAMPLE_PIXELS = 2**23
+PATCH_PIXELS = 2**16
+THINNING = 7
+
+
+def in_strips(dataset: DatasetReader) -> bool:
+    return dataset.block_shapes[0][1] >= dataset.width
+
+
+def patches(dataset: DatasetReader) -> Iterator[Window]:
+    """Every part of the raster once, in whole blocks, so ordered that any first few are spread out."""
+    rows, columns = dataset.block_shapes[0]
+    columns = dataset.width if in_strips(dataset) else max(columns, 256)
+    rows = min(max(rows, PATCH_PIXELS // columns), max(16 * PATCH_PIXELS // columns, 1))
+    windows = Window(0, 0, dataset.width, dataset.height).split(rows, columns)
+    golden = (np.arange(len(windows)) * 0.6180339887 + 0.5) % 1
+    return (windows[place] for place in golden.argsort().argsort())
+
+
+def alpha_band(dataset: DatasetReader) -> int | None:
+    """The band that is tagged or named as transparency, or that holds nothing but clear and opaque."""
+    for band, tag, name in zip(dataset.indexes, dataset.colorinterp, dataset.descriptions, strict=True):
+        if named(name) == ALPHA or (tag == ColorInterp.alpha and named(name) is None):
+            return band
+    if dataset.count == 1 or named(dataset.descriptions[-1]):
+        return None
+    samples = (dataset.read(dataset.count, window=window.gdal) for window in patches(dataset))
+    shown = list(islice((sample[sample > 0] for sample in samples if (sample > 0).any()), 8))
+    values = np.concatenate(shown or [np.zeros(1)])
+    # A feathered edge leaves a few values in between.
+    opaque = values.max() in (1, 255, 65535) and (values == values.max()).mean() > 0.9
+    return dataset.count if opaque else None
+
+
+def collars(dataset: DatasetReader, bands: list[int]) -> tuple[float, ...]:
+    """Black is always empty ground. White is too if a corner is white; otherwise it is glare."""
+    if dataset.dtypes[0] not in ("uint8", "uint16"):
+        return (0,)
+    white, whole = np.iinfo(dataset.dtypes[0]).max, Window(0, 0, dataset.width, dataset.height)
+    corners = [Window(x, y, x, y).grown(4).clipped(whole) for x in (0, whole.right) for y in (0, whole.bottom)]
+    is_white = any(dataset.read(bands, window=corner.gdal).min() >= white - JPEG_NOISE for corner in corners)
+    return (0, white) if is_white else (0,)
+
+
+def valid_sample(source: Source, grid: Grid) -> np.ndarray:
+    """Valid pixels from all over the file, bands first. Empty ground does not count towards the sample."""
+    taken, count = [], 0
+    with opened(source.path, source.overview(grid)) as dataset:
+        for window in patches(dataset):
+            values, valid = source.decode(dataset, window)
+            found = np.flatnonzero(valid)
+            taken.append(values.reshape(len(values), -1)[:, found[::THINNING]])
+            count += len(found)
+            if count >= SAMPLE_PIXELS:
+                break
+    return np.concatenate(taken, axis=1).astype(np.float32)

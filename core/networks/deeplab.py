@@ -1,0 +1,57 @@
+"""DeepLabV3+ on MobileNetV2 with CBAM attention (Chen et al. 2024), with a narrow, separable head."""
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from .layers import conv, pooled, resized, separable
+
+WIDTH = 128
+
+
+class Cbam(nn.Module):
+    """Channel attention, then spatial attention."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        hidden = max(channels // 16, 4)
+        self.mlp = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1))
+        self.spatial = nn.Conv2d(2, 1, 7, padding=3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x * (self.mlp(pooled(x)) + self.mlp(x.amax((2, 3), keepdim=True))).sigmoid()
+        return x * self.spatial(torch.cat([x.mean(1, keepdim=True), x.amax(1, keepdim=True)], 1)).sigmoid()
+
+
+class Aspp(nn.Module):
+    """Atrous spatial pyramid pooling, with rates that suit tiles of about 320 px."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList([conv(inputs, WIDTH), *(separable(inputs, WIDTH, r) for r in (2, 4, 6))])
+        self.image = conv(inputs, WIDTH)
+        self.fuse = conv(5 * WIDTH, WIDTH)
+
+    def forward(self, x: Tensor) -> Tensor:
+        local = [branch(x) for branch in self.branches]
+        return self.fuse(torch.cat([*local, self.image(pooled(x)).expand_as(local[0])], 1))
+
+
+class CbamDeepLab(nn.Module):
+    def __init__(self, inputs: int, outputs: int, pretrained: bool) -> None:
+        super().__init__()
+        self.encoder = timm.create_model(
+            "mobilenetv2_100.ra_in1k",
+            pretrained,
+            in_chans=inputs,
+            features_only=True,
+            out_indices=(1, 4),
+            output_stride=16,
+        )
+        self.low = nn.Sequential(Cbam(24), conv(24, 32))
+        self.high = nn.Sequential(Cbam(320), Aspp(320), conv(WIDTH, 64))
+        self.head = nn.Sequential(separable(32 + 64, 64), separable(64, 64), nn.Conv2d(64, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        low, high = self.encoder(x)
+        return resized(self.head(torch.cat([self.low(low), resized(self.high(high), low)], 1)), x)

@@ -1,0 +1,63 @@
+"""Turning pixel staircases into crown outlines that keep their area and never overlap.
+
+Neighbouring crowns share their vertices, junctions stay put, and no vertex moves as far as half a
+pixel, so no outline can cross another.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import shapely
+from scipy.sparse import csr_array
+
+from .join import Batch
+from .trace import Objects
+
+PASSES, ROUNDS = 16, 3
+MAX_SHIFT = 0.45
+STRAIGHT = 0.02  # A vertex may go if that changes the area by less than this share of a pixel.
+
+
+def smoothed(batches: Iterable[Batch], height: int) -> Iterator[Objects]:
+    """The same objects in the same order, each held back until all its neighbours are known."""
+    held: list[Objects] = []
+    done = np.empty(0, object)
+    for objects, frontier in batches:
+        pool = Objects.concatenate([*held, objects])
+        ready = (shapely.bounds(pool.shapes)[:, 3] < frontier) | (frontier == height)
+        outlines = smooth(np.concatenate([pool.shapes, done]))[: len(pool)]
+        yield Objects(outlines, pool.tallies)[ready]
+        held = [pool[~ready]]
+        done = np.concatenate([done, pool.shapes[ready]])
+        done = done[shapely.bounds(done)[:, 3] >= shapely.bounds(held[0].shapes)[:, 1].min(initial=frontier)]
+
+
+def smooth(shapes: np.ndarray) -> np.ndarray:
+    """Smooth polygons that follow pixel edges, and that do not overlap."""
+    if not len(shapes):
+        return shapes
+    _, corners, (rings, polygons) = shapely.to_ragged_array(shapely.segmentize(shapes, 1))
+    places, vertex = np.unique(corners.round().view(complex).ravel(), return_inverse=True)
+    edges = np.delete(np.stack([vertex[:-1], vertex[1:]]), rings[1:-1] - 1, axis=1)
+    linked = csr_array((np.ones(2 * edges.shape[1], bool), (edges.ravel(), edges[::-1].ravel())))
+    free = np.diff(linked.indptr) == 2
+    own = np.arange(len(places))
+    before, after = (np.where(free, linked.indices[linked.indptr[:-1] + n], own) for n in (0, 1))
+
+    # Blurring alone would shrink an outline; each round puts back the blurred remainder.
+    moved = np.zeros_like(places)
+    for _ in range(ROUNDS):
+        rest = places - moved
+        for _ in range(PASSES):
+            rest = (rest[before] + rest[after]) * 0.25 + rest * 0.5
+        moved += rest
+    shift = (moved - places).view(float).clip(-MAX_SHIFT, MAX_SHIFT).view(complex)
+    moved, held = places + shift, np.maximum(abs(shift.real), abs(shift.imag)) == MAX_SHIFT
+
+    # Every other vertex may go, as on a chessboard, so that neighbours agree on which.
+    bend = np.abs(((moved[before] - moved).conj() * (moved[after] - moved)).imag) / 2
+    kept = ~(free & ~held & ((places.real + places.imag) % 2 == 1) & (bend < STRAIGHT))[vertex]
+    kept[rings[1:] - 1] = False  # Rings close themselves, whichever vertex is now first.
+    ring_of = np.repeat(np.arange(len(rings) - 1), np.diff(rings))
+    outlines = shapely.linearrings(moved[vertex[kept]].view(float).reshape(-1, 2), indices=ring_of[kept])
+    return shapely.polygons(outlines, indices=np.repeat(np.arange(len(shapes)), np.diff(polygons)))

@@ -1,0 +1,1 @@
+"""Writing results, so that each appears complete or not at all."""

@@ -1,0 +1,1 @@
+"""Tiled prediction: from a mosaic to stitched classes."""

@@ -1,0 +1,47 @@
+"""Everything that is settled before the first tile runs."""
+
+import logging
+from dataclasses import dataclass
+
+from ...jobs import MosaicJob
+from ..blocks import Window
+from ..model.card import Card
+from ..model.catalog import require_bands
+from ..mosaic.area import Area
+from ..mosaic.grid import Grid
+from ..mosaic.reader import Mosaic
+from .tiling import Tiling
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    mosaic: Mosaic
+    card: Card
+    grid: Grid  # The working grid, over the whole mosaic.
+    gain: float
+    area: Area  # What the user asked for.
+    reach: Area  # What is predicted.
+
+    @classmethod
+    def of(cls, job: MosaicJob, mosaic: Mosaic, card: Card, margin_m: float = 0) -> "Plan":
+        """`margin_m` is predicted around the area of interest, so that objects on its edge are whole."""
+        require_bands(card, mosaic.bands)
+        mosaic = mosaic.only(card.bands)
+        grid = mosaic.grid.working(*((job.resolution, job.resolution) if job.resolution else card.resolution_cm))
+        area = Area.read(job.area, grid)
+        log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
+        if not (level := mosaic.level(grid)):
+            log.warning("The mosaic has no valid pixels.")
+        gain = card.brightness / level if level else 1.0
+        return cls(mosaic, card, grid, gain, area, area.grown(margin_m * 100 / grid.pixel_cm))
+
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(self.card.tile, self.card.overlap)
+
+    @property
+    def window(self) -> Window:
+        """The part of the working grid that the class raster covers."""
+        return self.tiling.aligned(self.reach.window(self.grid.window), self.grid.window)

@@ -1,0 +1,45 @@
+"""Adding up the blocks' overlapping predictions.
+
+Predictions are summed as integers, so the order of the additions, and with it the block size and the
+number of workers, cannot change a single pixel.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..blocks import Window
+
+CERTAIN = 255 * 256
+NO_DATA = 255
+
+
+@dataclass(frozen=True)
+class Block:
+    window: Window
+    scores: np.ndarray  # The network's outputs, from 0 to CERTAIN.
+    valid: np.ndarray
+
+    def classes(self, count: int) -> np.ndarray:
+        """The likeliest of the first `count` outputs, or NO_DATA."""
+        # Several times faster than argmax over the first axis.
+        classes, best = np.zeros(self.valid.shape, np.uint8), self.scores[0]
+        for number in range(1, count):
+            np.maximum(classes, (self.scores[number] > best) * np.uint8(number), out=classes)
+            best = np.maximum(best, self.scores[number])
+        return classes | (~self.valid * np.uint8(NO_DATA))
+
+
+def stitched(blocks: Iterable[Block], overlap: int) -> Iterator[Block]:
+    """Finished blocks, from ones in row order whose scores reach `overlap` beyond their right and bottom."""
+    from_left: dict[tuple[int, int], np.ndarray] = {}
+    from_above: dict[int, np.ndarray] = {}
+    for block in blocks:
+        window, scores = block.window, block.scores
+        scores[:, :, :overlap] += from_left.pop((window.left, window.top), 0)
+        scores[:, :overlap, :-overlap] += from_above.pop(window.left, 0)
+        from_left = {(window.right, window.top): scores[:, :, -overlap:].copy()}
+        from_above[window.left] = scores[:, -overlap:, :-overlap].copy()
+        height, width = window.shape
+        yield Block(window, scores[:, :height, :width], block.valid)

@@ -1,0 +1,59 @@
+"""The vectorize job: any class raster in, measured polygons out."""
+
+from functools import partial
+
+import numpy as np
+from rasterio.enums import ColorInterp
+
+from ..errors import InputError
+from ..jobs import VectorizeJob
+from .blocks import Progress, Window, bounded_cache, each, share
+from .mosaic.area import Area
+from .mosaic.files import no_data, opened
+from .mosaic.grid import Grid
+from .objects.classes import ClassRaster
+from .objects.crowns import crowns
+from .objects.patches import patches
+from .outputs.layers import write_layer
+from .outputs.staging import staged
+from .prediction.stitch import NO_DATA
+from .result import Result
+
+
+def run(job: VectorizeJob, progress: Progress | None = None) -> Result:
+    with bounded_cache(), staged(job) as staging:
+        raster, declared = _open(job)
+        area = Area.read(job.area, raster.grid)
+        valid, classed, blank = np.sum(
+            list(each(partial(_count, raster, area), raster.blocks(), share(progress, 0, 0.1))), 0
+        )
+        if blank and not (classed or declared or raster.wanted):
+            raise InputError(
+                f"{job.input} holds only 0 and 255, which may be a mask or no data; "
+                "give --values 255 for a mask, or --nodata 255."
+            )
+        objects, id_field = (crowns, "tree_id") if job.split else (patches, "patch_id")
+        found = objects(raster, area, job.min_area, share(progress, 0.1, 1))
+        totals = write_layer(staging.paths["output"], raster.grid, id_field, found)
+        return Result(staging.finals, float(valid * raster.grid.pixel_area), *totals)
+
+
+def _open(job: VectorizeJob) -> tuple[ClassRaster, bool]:
+    """The raster, and whether the file or the user says what no data is."""
+    try:
+        wanted = tuple(int(value) for value in job.values.split(",")) if job.values else None
+    except ValueError as error:
+        raise InputError(f"--values is {job.values!r}; give whole numbers, such as 1,2.") from error
+    with opened(str(job.input)) as dataset:
+        if any(tag != ColorInterp.alpha for tag in dataset.colorinterp[1:]):
+            raise InputError(f"{job.input} has {dataset.count} bands; give a class raster, as segment writes.")
+        grid = Grid.of(dataset, job.crs, job.pixel_size)
+        declared = no_data(dataset, job.nodata)
+        assumed = (NO_DATA,) if dataset.dtypes[0] == "uint8" and NO_DATA not in (wanted or ()) else ()
+    return ClassRaster(str(job.input), grid, wanted, nodata=declared or assumed), bool(declared)
+
+
+def _count(raster: ClassRaster, area: Area, window: Window) -> list[int]:
+    """Valid pixels in the area; and pixels with a class, and with no data, anywhere."""
+    classes, valid, _ = raster.read(window)
+    return [np.count_nonzero(pixels) for pixels in (valid & area.mask(window), classes, ~valid)]

@@ -1,0 +1,9 @@
+"""The one error that users can put right themselves."""
+
+
+class InputError(Exception):
+    """Bad input. The message is one line that names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        # Library messages quoted in ours may span lines.
+        super().__init__(" ".join(message.splitlines()))
