@@ -1,0 +1,61 @@
+"""Random changes to training images, which are float32 with their bands last."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ..core.model.card import Card
+from ..core.model.channels import level, network_input
+from .scenes.paint import axes, blur, log_uniform
+
+
+def view(rng: Generator, planes: np.ndarray, size: int, zoom: float) -> np.ndarray:
+    """A square from anywhere in `planes`, turned, perhaps mirrored, and magnified by `zoom`."""
+    extent = np.array(planes.shape[1::-1])
+    margin = np.minimum(size / zoom * 0.55, extent / 2)
+    centre = rng.uniform(margin, extent - margin)
+    angle = rng.uniform(0, 2 * np.pi)
+    linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / zoom
+    linear[:, 0] *= rng.choice([-1, 1])
+    matrix = np.c_[linear, centre - linear @ (size / 2, size / 2)]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(planes, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+
+def flipped(rng: Generator, planes: np.ndarray) -> np.ndarray:
+    """One of a square's eight symmetries."""
+    return np.ascontiguousarray(np.rot90(planes, int(rng.integers(4)))[:: rng.choice([-1, 1])])
+
+
+def other_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
+    """Blurred by up to `softest` pixels or sharpened, and grainy."""
+    if rng.random() < 0.4:
+        image = blur(image, log_uniform(rng, 0.4, softest))
+    elif rng.random() < 0.4:
+        image = image + rng.uniform(0, 1.2) * (image - blur(image, 1.2))
+    grain = rng.standard_normal((*image.shape[:2], 1), dtype=np.float32) * (0.06 * rng.random() ** 3)
+    return np.maximum(image * (1 + grain), 0)
+
+
+def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
+    """Another camera's saturation, white balance, haze and tone curve, up to linear reflectance."""
+    grey = rgb.mean(2, keepdims=True)
+    rgb = np.maximum(grey + (rgb - grey) * log_uniform(rng, 0.55, 1.8), 0)
+    rgb = rgb * rng.lognormal(0, 0.06, 3).astype(np.float32) + rng.uniform(-0.08, 0.08)
+    return np.maximum(rgb, 0) ** (rng.uniform(1.5, 2.2) if rng.random() < 0.15 else log_uniform(rng, 0.8, 1.4))
+
+
+def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The network's input and valid mask for an image of `card.bands`, as if it were a tile of a mosaic.
+
+    A tile may be lighter or darker than its mosaic, and may hang over the mosaic's edge.
+    """
+    size = len(image)
+    valid = np.ones((size, size), bool)
+    if rng.random() < 0.2:
+        angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
+        along, across = axes(size, angle)
+        valid = (along < rng.uniform(-0.35, 0.5) * size) & (across < rng.uniform(-0.3, 1.5) * size)
+    gain = card.brightness / max(level(image[::4, ::4]), 1e-6) * rng.lognormal(0, 0.2)
+    bands = dict(zip(card.bands, np.moveaxis(image, 2, 0), strict=True))
+    return network_input(card.channels, bands, valid, gain), valid

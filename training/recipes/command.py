@@ -1,0 +1,30 @@
+"""The command line that every recipe shares."""
+
+import argparse
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import torch
+from torch import nn
+
+from ...core.model.card import Card
+
+
+def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
+    """Call `train(data, work)` and write its network, with `card`, as a model file."""
+    parser = argparse.ArgumentParser(description=f"Train the bundled model {card.name}.")
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("work", type=Path, help="a folder for checkpoints and the model; a second run goes on")
+    arguments = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("agriseg").setLevel(logging.INFO)
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    network = train(arguments.data, arguments.work)
+
+    from ...core.model.writer import write_model
+
+    write_model(network, card, arguments.work / f"{card.name}.onnx")

@@ -1,0 +1,130 @@
+"""`weeds-nir`: PANet on weedNet's training frames and generated fields.
+
+Each weedNet training frame holds crop or weed, never both, so a network could tell them apart by
+the frame alone. Plants are therefore cut out and laid over other frames.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from numpy.random import Generator
+from torch import nn
+
+from ...core.model.card import Card, Source
+from ...core.networks import Logits
+from ..augment import as_mapped, other_lens, view
+from ..fit import Example, Schedule, fit
+from ..scenes.field import BANDS, CROP, WEED, field
+from ..scenes.paint import blur, log_uniform, noise, over
+from .command import run
+
+CARD = Card(
+    name="weeds-nir",
+    description="Crop and weed in row crops, from near infrared and red. It knows sugar beet best.",
+    architecture="pan-densenet121-fine",
+    channels=("nir", "red", "ndvi"),
+    classes=("soil", "crop", "weed"),
+    resolution_cm=(0.4, 1.0),
+    tile=256,
+    overlap=32,
+    training_data=(
+        Source(
+            "weedNet, training frames",
+            "Sa et al. 2018, doi 10.1109/LRA.2017.2774979",
+            "listed by others as GPL-3.0",
+        ),
+        Source("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
+        Source("timm/densenet121.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
+    ),
+)
+SCHEDULE = Schedule(steps=4000, batch=6, rate=1.5e-3)
+GENERATED_SCENES = 300
+GENERATED_SHARE = 0.25
+CLASS_WEIGHTS = np.array([0.6, 1.0, 1.4], np.float32)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Images of four planes. Real: NIR, red, plant cover, known. Generated: NIR, red, crop, weed."""
+
+    real: dict[int, list[np.ndarray]]
+    generated: list[np.ndarray]
+
+
+def real_frames(folder: Path) -> dict[int, list[np.ndarray]]:
+    """Frames by class, each band divided by its value on soil so that any two can be mixed."""
+    frames: dict[int, list[np.ndarray]] = {CROP: [], WEED: []}
+    for path in sorted(folder.glob("*.labels.tif")):
+        with rasterio.open(path) as labels, rasterio.open(str(path).replace(".labels", "")) as image:
+            classes, bands = labels.read(1), image.read(out_dtype="float32")
+        plants = np.isin(classes, (CROP, WEED))
+        nir, red = bands / np.median(bands[:, classes == 0], axis=1)[:, None, None]
+        # Grass on the margins is labelled as soil.
+        grass = blur(~plants & (nir > 2 * red) & (nir > 1), 5) > 0.4
+        known = (classes != 255) & (plants | (blur(grass, 4) < 0.1))
+        frames[int(np.median(classes[plants]))].append(np.dstack([nir, red, plants, known]))
+    return frames
+
+
+def generated_scene(seed: int) -> np.ndarray:
+    scene = field(seed, pixel_cm=np.random.default_rng(seed).uniform(0.55, 1.1))
+    bands = scene.image[..., [BANDS.index(band) for band in CARD.bands]]
+    return np.dstack([bands, scene.classes == CROP, scene.classes == WEED])
+
+
+def collage(rng: Generator, frames: dict[int, list[np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bands, class probabilities and known pixels of one frame under the plants of others."""
+    size = CARD.tile
+    zoom = log_uniform(rng, 0.4, 0.8) if rng.random() < 0.25 else rng.uniform(0.8, 1.2)
+
+    def layer(kind: int) -> np.ndarray:
+        growth = log_uniform(rng, 0.8, 1.5) if kind == CROP else log_uniform(rng, 0.8, 1.3)
+        return view(rng, frames[kind][rng.integers(len(frames[kind]))], size, zoom * growth)
+
+    # Either kind is laid on either, so that a cut edge says nothing about the class.
+    stacks = [[CROP], [WEED], [WEED, CROP], [WEED, CROP, CROP], [CROP, WEED, CROP], [CROP, CROP, WEED]]
+    ground, *kinds = stacks[rng.choice(len(stacks), p=[0.07, 0.08, 0.2, 0.2, 0.35, 0.1])]
+    base, one_hot = layer(ground), np.eye(3, dtype=np.float32)
+    bands, classes, known = base[..., :2], over(one_hot[0], one_hot[ground], base[..., 2]), base[..., 3]
+    for kind in kinds:
+        top = layer(kind)
+        cover = top[..., 2]
+        if kind == WEED:
+            cover = cover * (noise(rng, size, 70 * zoom, 4) > rng.uniform(-0.7, 0.9))
+        shade = np.roll(blur(cover, 2), rng.integers(-5, 6, 2), (0, 1)) * rng.uniform(0, 0.35)
+        opacity = blur(cv2.dilate(cover, np.ones((2, 2))), 0.7)
+        tint = (rng.lognormal(0, 0.08) * rng.lognormal(0, 0.05, 2)).astype(np.float32)
+        bands = over(bands * (1 - shade[..., None]), top[..., :2] * tint, opacity)
+        classes, known = over(classes, one_hot[kind], cover), np.maximum(known, cover)
+    return bands, classes, known
+
+
+def draw(pool: Pool, rng: Generator) -> Example:
+    if rng.random() < GENERATED_SHARE:
+        scene = view(rng, pool.generated[rng.integers(len(pool.generated))], CARD.tile, rng.uniform(0.9, 1.2))
+        bands, known = scene[..., :2], np.ones(scene.shape[:2], np.float32)
+        classes = np.dstack([1 - scene[..., 2:].sum(2), scene[..., 2:]])
+        nir_gain, contrast = log_uniform(rng, 0.7, 1.2), log_uniform(rng, 0.45, 1.2)
+    else:
+        bands, classes, known = collage(rng, pool.real)
+        # Soil is at an NDVI of about -0.15 in raw counts like weedNet's, and up to 0.25 when calibrated.
+        nir_gain = log_uniform(rng, 0.62, 1.1) if rng.random() < 0.65 else log_uniform(rng, 1.1, 1.7)
+        contrast = log_uniform(rng, 0.75, 1.3)
+    bands = other_lens(rng, bands, softest=1.0) ** contrast * np.array([nir_gain, 1], np.float32)
+    inputs, valid = as_mapped(rng, CARD, bands)
+    return Example(inputs, np.moveaxis(classes, 2, 0), (classes @ CLASS_WEIGHTS) * known * valid)
+
+
+def train(data: Path, work: Path) -> nn.Module:
+    pool = Pool(real_frames(data / "weednet/train"), [generated_scene(seed) for seed in range(GENERATED_SCENES)])
+    network = Logits(CARD, pretrained=True)
+    fit(network, partial(draw, pool), len(CARD.classes), SCHEDULE, work / "weeds-nir.safetensors")
+    return network
+
+
+if __name__ == "__main__":
+    run(CARD, train)

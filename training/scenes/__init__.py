@@ -1,0 +1,1 @@
+"""Generated imagery with exact labels, for training, the demo and the tests."""

@@ -1,0 +1,36 @@
+"""Generated scenes as georeferenced mosaics, for the demo and the tests."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.transform import from_origin
+
+from .field import BANDS, Field, field
+from .orchard import Orchard, Planting, orchard
+
+# An invented place. The seeds lie far from those that models are trained on.
+CRS, ORIGIN = "EPSG:32632", (500_000, 4_500_000)
+ORCHARD_SEED, FIELD_SEED = 1_000_000, 1_000_000
+
+
+def write_orchard(path: Path, size: int = 800, seed: int = ORCHARD_SEED) -> Orchard:
+    """RGB bytes at 10 cm."""
+    scene = orchard(seed, size, Planting(diameter=44, tree_gap=48, row_gap=68, saplings=0.06))
+    _write(path, scene.image, ("red", "green", "blue"), 0.1)
+    return scene
+
+
+def write_field(path: Path, size: int = 800, seed: int = FIELD_SEED) -> Field:
+    """Red, green, blue and near-infrared reflectance in 16 bits, at 0.6 cm."""
+    scene = field(seed, size, pixel_cm=0.6)
+    _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, 0.006)
+    return scene
+
+
+def _write(path: Path, image: np.ndarray, names: Sequence[str], metres: float) -> None:
+    frame = len(image), len(image), len(names), CRS, from_origin(*ORIGIN, metres, metres), image.dtype
+    with rasterio.open(path, "w", "GTiff", *frame, photometric="rgb", compress="deflate") as mosaic:
+        mosaic.descriptions = tuple(names)
+        mosaic.write(np.moveaxis(image, 2, 0))
