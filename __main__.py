@@ -1,0 +1,5 @@
+"""`python -m agriseg`."""
+
+from .cli.main import main
+
+raise SystemExit(main())

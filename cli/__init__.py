@@ -1,0 +1,1 @@
+"""The command line, which is also what the QGIS plugin starts."""
