@@ -15,8 +15,8 @@ File = Union[str, "os.PathLike[str]"]
 Kind = Literal[
     "rasters", "raster", "polygons", "model", "polygons_out", "raster_out", "number", "text", "choice", "flag"
 ]
-INPUTS = ("rasters", "raster", "polygons", "model")
-OUTPUTS = ("polygons_out", "raster_out")
+INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "model")
+OUTPUTS: tuple[Kind, ...] = ("polygons_out", "raster_out")
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 
 

@@ -55,7 +55,7 @@ def _layers(mosaic: Mosaic, heights: Heights | None, grid: Grid) -> Layers:
     spectral = mosaic.only([band for name in indices for band in INDICES[name]])
 
     def read(window: Window) -> dict[str, np.ndarray]:
-        layers = {}
+        layers: dict[str, np.ndarray] = {}
         if indices:
             bands, valid = spectral.read(grid, window)
             for name in indices:

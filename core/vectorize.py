@@ -56,4 +56,4 @@ def _open(job: VectorizeJob) -> tuple[ClassRaster, bool]:
 def _count(raster: ClassRaster, area: Area, window: Window) -> list[int]:
     """Valid pixels in the area; and pixels with a class, and with no data, anywhere."""
     classes, valid, _ = raster.read(window)
-    return [np.count_nonzero(pixels) for pixels in (valid & area.mask(window), classes, ~valid)]
+    return [int(np.count_nonzero(pixels)) for pixels in (valid & area.mask(window), classes, ~valid)]

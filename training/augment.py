@@ -40,9 +40,9 @@ def other_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
 def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     """Another camera's saturation, white balance, haze and tone curve, up to linear reflectance."""
     grey = rgb.mean(2, keepdims=True)
-    rgb = np.maximum(grey + (rgb - grey) * log_uniform(rng, 0.55, 1.8), 0)
-    rgb = rgb * rng.lognormal(0, 0.06, 3).astype(np.float32) + rng.uniform(-0.08, 0.08)
-    return np.maximum(rgb, 0) ** (rng.uniform(1.5, 2.2) if rng.random() < 0.15 else log_uniform(rng, 0.8, 1.4))
+    rgb = np.maximum(grey + (rgb - grey) * log_uniform(rng, 0.6, 1.45), 0)
+    rgb = rgb * rng.lognormal(0, 0.045, 3).astype(np.float32) + rng.uniform(-0.08, 0.08)
+    return np.maximum(rgb, 0) ** (rng.uniform(1.4, 2.2) if rng.random() < 0.1 else log_uniform(rng, 0.8, 1.25))
 
 
 def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

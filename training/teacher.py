@@ -54,8 +54,8 @@ class Teacher:
 
         def draw(rng: np.random.Generator) -> Example:
             features, targets, weights = encoded[rng.integers(len(encoded))]
-            corner = rng.integers(features.shape[1] - CROP + 1, size=2)
-            patches, pixels = ((..., *(slice(c * k, (c + CROP) * k) for c in corner)) for k in (1, PATCH))
+            y, x = rng.integers(features.shape[1] - CROP + 1, size=2)
+            patches, pixels = (np.s_[..., y * k : (y + CROP) * k, x * k : (x + CROP) * k] for k in (1, PATCH))
             return Example(features[patches], targets[pixels], weights[pixels])
 
         fit(self.head, draw, 2, SCHEDULE, checkpoint)

@@ -67,4 +67,5 @@ class Card:
         if values["format"] > FORMAT:
             raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
         values["training_data"] = [Source(**source) for source in values["training_data"]]
-        return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in values.items()})
+        values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
+        return cls(**values)

@@ -27,14 +27,16 @@ class Area:
         if not path:
             return cls()
         shapes, crs = _polygons(os.fspath(path))
-        if crs and grid.crs:
-            to_grid = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True)
+        if crs and grid.crs and pyproj.CRS(crs) != pyproj.CRS(grid.crs):
+            try:
+                to_grid = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True)
+            except pyproj.exceptions.ProjError as error:
+                raise InputError(f"Cannot transform {path} to the raster's CRS; save it in that CRS.") from error
             # Long edges bend from one CRS to another.
             shapes = shapely.segmentize(shapes, shapely.length(shapes).max() / 200)
             shapes = shapely.transform(shapes, to_grid.transform, interleaved=False)
         shapes = transformed(shapes[np.isfinite(shapely.bounds(shapes)).all(1)], ~grid.transform)
-        # Part by part, or overlapping parts would cancel; the buffer drops lines left by the repair.
-        whole = shapely.union_all(shapely.buffer(shapely.make_valid(shapely.get_parts(shapes)), 0))
+        whole = shapely.union_all(shapely.make_valid(shapes))
         if not shapely.intersection(whole, shapely.box(*grid.window)).area:
             raise InputError(f"The area in {path} lies outside the raster; check its place and its CRS.")
         return cls(whole)
@@ -77,7 +79,9 @@ def _polygons(path: str) -> tuple[np.ndarray, str | None]:
     except (DataSourceError, DataLayerError) as error:
         raise InputError(f"Cannot read the area in {path} ({error}); give a polygon layer.") from error
     shapes = np.atleast_1d(shapely.from_wkb(wkb, on_invalid="fix"))
-    shapes = shapes[(shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)]
+    # Part by part, or overlapping parts would cancel; the buffer drops all but polygons.
+    shapes = shapely.buffer(shapely.make_valid(shapely.get_parts(shapes)), 0)
+    shapes = shapes[~shapely.is_empty(shapes)]
     if not len(shapes):
         raise InputError(f"{path} holds no polygons; draw the area of interest as one or more polygons.")
     return shapes, info["crs"]

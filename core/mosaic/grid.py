@@ -7,6 +7,7 @@ is reprojected, so results need no way back.
 import logging
 import math
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pyproj
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
 MAX_UPSAMPLING = 3.5
+Shapes = TypeVar("Shapes")  # One geometry, or an array of them.
 
 
 @dataclass(frozen=True)
@@ -121,5 +123,5 @@ def _parsed(crs: str | None) -> pyproj.CRS | None:
         raise InputError(f"{crs!r} is not a CRS; give a code such as EPSG:32632, or WKT.") from error
 
 
-def transformed(shapes: np.ndarray, by: Affine) -> np.ndarray:
+def transformed(shapes: Shapes, by: Affine) -> Shapes:
     return shapely.transform(shapes, lambda points: np.column_stack(by @ tuple(points.T)))

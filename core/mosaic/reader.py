@@ -76,7 +76,8 @@ class Mosaic:
 
     def read(self, grid: Grid, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Raw values by role, and the pixels that are valid in every file."""
-        bands, valid = {}, np.ones(window.shape, bool)
+        bands: dict[str, np.ndarray] = {}
+        valid = np.ones(window.shape, bool)
         for source in self.sources:
             values, known = source.read(grid, window)
             bands.update(zip(source.bands, values, strict=True))

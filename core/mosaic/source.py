@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import pyproj
+import shapely
 from affine import Affine
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.warp import reproject, transform_bounds
+from shapely.affinity import affine_transform
 
 from ..blocks import Window
 from .files import opened
@@ -78,7 +80,7 @@ class Source:
         rows, columns = window.within(wider)
         values, valid = values[:, rows, columns], valid[rows, columns]
         scales, offsets = (
-            np.float32(v)[np.subtract(numbers, 1), None, None] for v in (dataset.scales, dataset.offsets)
+            np.array(v, np.float32)[np.subtract(numbers, 1), None, None] for v in (dataset.scales, dataset.offsets)
         )
         with np.errstate(over="ignore"):  # No-data values lie at the ends of the range.
             if (scales != 1).any() or offsets.any():
@@ -117,7 +119,7 @@ class Source:
                 dst_nodata=np.nan,
                 resampling=Resampling.bilinear,
             )
-        return np.nan_to_num(warped), np.isfinite(warped).all(0)
+        return np.nan_to_num(warped), ~np.isnan(warped[0])
 
 
 def _same(first: str | None, second: str | None) -> bool:
@@ -125,5 +127,4 @@ def _same(first: str | None, second: str | None) -> bool:
 
 
 def _bounds(by: Affine, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-    x, y = by @ (np.array(box)[[0, 2, 2, 0]], np.array(box)[[1, 1, 3, 3]])
-    return x.min(), y.min(), x.max(), y.max()
+    return affine_transform(shapely.box(*box), by.to_shapely()).bounds

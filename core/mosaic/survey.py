@@ -13,8 +13,9 @@ from .grid import Grid
 from .roles import ALPHA, named
 from .source import JPEG_NOISE, Source
 
-SAMPLE_PIXELS = 2**23
+SAMPLE_PIXELS = 2**22
 PATCH_PIXELS = 2**16
+GROUP = 48
 THINNING = 7
 
 
@@ -22,14 +23,18 @@ def in_strips(dataset: DatasetReader) -> bool:
     return dataset.block_shapes[0][1] >= dataset.width
 
 
-def patches(dataset: DatasetReader) -> Iterator[Window]:
-    """Every part of the raster once, in whole blocks, so ordered that any first few are spread out."""
+def patches(dataset: DatasetReader) -> Iterator[list[Window]]:
+    """Every part of the raster once, in whole blocks, in groups that are each spread all over it.
+
+    A group runs from the top down, because JPEG and PNG can only be decoded that way.
+    """
     rows, columns = dataset.block_shapes[0]
     columns = dataset.width if in_strips(dataset) else max(columns, 256)
     rows = min(max(rows, PATCH_PIXELS // columns), max(16 * PATCH_PIXELS // columns, 1))
     windows = Window(0, 0, dataset.width, dataset.height).split(rows, columns)
-    golden = (np.arange(len(windows)) * 0.6180339887 + 0.5) % 1
-    return (windows[place] for place in golden.argsort().argsort())
+    # Steps of the golden ratio never fall in line with the rows of the raster, or of the crop.
+    order = ((np.arange(len(windows)) * 0.6180339887 + 0.5) % 1).argsort().argsort()
+    return ([windows[n] for n in sorted(order[at : at + GROUP])] for at in range(0, len(order), GROUP))
 
 
 def alpha_band(dataset: DatasetReader) -> int | None:
@@ -37,10 +42,12 @@ def alpha_band(dataset: DatasetReader) -> int | None:
     for band, tag, name in zip(dataset.indexes, dataset.colorinterp, dataset.descriptions, strict=True):
         if named(name) == ALPHA or (tag == ColorInterp.alpha and named(name) is None):
             return band
-    if dataset.count == 1 or named(dataset.descriptions[-1]):
+    if dataset.count == 1 or named(dataset.descriptions[-1]) or named(dataset.colorinterp[-1].name):
         return None
-    samples = (dataset.read(dataset.count, window=window.gdal) for window in patches(dataset))
-    shown = list(islice((sample[sample > 0] for sample in samples if (sample > 0).any()), 8))
+    samples = (dataset.read((1, dataset.count), window=w.gdal) for group in patches(dataset) for w in group)
+    # A white collar is full in every band, and so says nothing.
+    telling = (last[(last > 0) & (last != first)] for first, last in samples)
+    shown = list(islice((values for values in telling if values.size), 8))
     values = np.concatenate(shown or [np.zeros(1)])
     # A feathered edge leaves a few values in between.
     opaque = values.max() in (1, 255, 65535) and (values == values.max()).mean() > 0.9
@@ -61,11 +68,12 @@ def valid_sample(source: Source, grid: Grid) -> np.ndarray:
     """Valid pixels from all over the file, bands first. Empty ground does not count towards the sample."""
     taken, count = [], 0
     with opened(source.path, source.overview(grid)) as dataset:
-        for window in patches(dataset):
-            values, valid = source.decode(dataset, window)
-            found = np.flatnonzero(valid)
-            taken.append(values.reshape(len(values), -1)[:, found[::THINNING]])
-            count += len(found)
+        for group in patches(dataset):
+            for window in group:
+                values, valid = source.decode(dataset, window)
+                found = np.flatnonzero(valid)
+                taken.append(values.reshape(len(values), -1)[:, found[::THINNING]])
+                count += len(found)
             if count >= SAMPLE_PIXELS:
                 break
     return np.concatenate(taken, axis=1).astype(np.float32)

@@ -26,7 +26,7 @@ def split(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[float, 
 def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[float, float]) -> np.ndarray:
     across, down = pixel_size
     _, holes, stats, _ = cv2.connectedComponentsWithStats((~canopy).view(np.uint8), connectivity=4)
-    solid = canopy | (stats[:, cv2.CC_STAT_AREA] * across * down < GAP_M2)[holes]
+    solid = canopy | (stats[:, cv2.CC_STAT_AREA] * across * down < GAP_M2)[np.asarray(holes, np.int32)]
     solid[0] = False
     if abs(across / down - 1) < 0.05:
         height = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)

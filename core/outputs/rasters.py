@@ -10,6 +10,8 @@ import rasterio
 from ..blocks import Window
 from ..mosaic.grid import Grid
 
+Write = Callable[[Window, np.ndarray], None]
+
 
 @contextmanager
 def raster_writer(
@@ -20,7 +22,7 @@ def raster_writer(
     palette: Mapping[int, tuple[int, ...]] | None = None,
     tags: Mapping[str, str] | None = None,
     temporary: bool = False,
-) -> Iterator[Callable[[Window, np.ndarray], None]]:
+) -> Iterator[Write]:
     """Windows should be whole blocks of `side` pixels, so that each is compressed once. 255 is no data."""
     packing = {"compress": "zstd", "zstd_level": 1} if temporary else {"compress": "deflate"}
     layout = {

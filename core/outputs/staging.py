@@ -12,7 +12,7 @@ from rasterio.errors import RasterioError
 
 from ...errors import InputError
 from ...jobs import Job
-from ...options import INPUTS, OUTPUTS, VECTOR_DRIVERS, File, options
+from ...options import INPUTS, OUTPUTS, VECTOR_DRIVERS, options
 
 # The first of each is taken for a name with no extension.
 EXTENSIONS = {"polygons_out": tuple(VECTOR_DRIVERS), "raster_out": (".tif", ".tiff")}
@@ -82,7 +82,7 @@ def _checked_outputs(job: Job) -> dict[str, Path]:
         path = path if path.suffix else path.with_suffix(extensions[0])
         if path.suffix.lower() not in extensions:
             raise InputError(f"Cannot write {given} in that format; end its name in {', '.join(extensions)}.")
-        if any(_same_file(path, other) for other in [*job.files(*INPUTS), *finals.values()]):
+        if any(_same_file(path, other) for other in [*job.files(*INPUTS), *map(str, finals.values())]):
             raise InputError(f"{given} is already an input or output of this job; choose another name.")
         if path.exists() and not job.overwrite:
             raise InputError(f"{path} exists; choose another name, or replace it with --overwrite.")
@@ -90,7 +90,7 @@ def _checked_outputs(job: Job) -> dict[str, Path]:
     return finals
 
 
-def _same_file(path: Path, other: File) -> bool:
+def _same_file(path: Path, other: str) -> bool:
     if path.exists() and os.path.exists(other):
         return path.samefile(other)
     return path.resolve() == Path(other).resolve()

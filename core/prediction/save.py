@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..outputs.rasters import raster_writer
+from ..outputs.rasters import Write, raster_writer
 from .plan import Plan
 from .stitch import CERTAIN, NO_DATA, Block
 
@@ -28,24 +29,19 @@ def save(
     """
     card, count, mapped = plan.card, len(plan.card.classes), 0
     grid, side = plan.grid.cropped(plan.window), plan.tiling.step
-    rasters = [
-        (
-            classes,
-            ("class",),
-            {"palette": _palette(card.classes), "tags": {"CLASSES": ",".join(card.classes)}},
-        ),
-        (probabilities, card.classes, {}),
-        (scratch, ("class", CONFIDENCE, *card.extras), {"temporary": True}),
-    ]
     with ExitStack() as files:
-        write_classes, write_probabilities, write_scratch = (
-            path and files.enter_context(raster_writer(path, grid, names, side, **more))  # type: ignore[arg-type]
-            for path, names, more in rasters
-        )
+
+        def writer(path: Path | None, *names: str, **details: Any) -> Write | None:
+            return files.enter_context(raster_writer(path, grid, names, side, **details)) if path else None
+
+        legend = {"CLASSES": ",".join(card.classes)}
+        write_classes = writer(classes, "class", palette=_palette(card.classes), tags=legend)
+        write_probabilities = writer(probabilities, *card.classes)
+        write_scratch = writer(scratch, "class", CONFIDENCE, *card.extras, temporary=True)
         for block in blocks:
             at, found = block.window.relative(plan.window), block.classes(count)
             inside = block.valid & plan.area.mask(block.window)
-            mapped += np.count_nonzero(inside)
+            mapped += int(np.count_nonzero(inside))
             blank = ~inside * np.uint8(NO_DATA)
             if write_classes:
                 write_classes(at, (found | blank)[None])
@@ -59,7 +55,7 @@ def save(
                 write_scratch(
                     at, np.concatenate([found[None], maps.astype(np.uint8) * (block.valid & (found > 0))])
                 )
-    return float(mapped * grid.pixel_area)
+    return mapped * grid.pixel_area
 
 
 def _palette(classes: tuple[str, ...]) -> dict[int, tuple[int, ...]]:

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from ...core.model.card import Card
+from ...core.model.writer import write_model
 
 
 def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
@@ -24,7 +25,4 @@ def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     network = train(arguments.data, arguments.work)
-
-    from ...core.model.writer import write_model
-
     write_model(network, card, arguments.work / f"{card.name}.onnx")

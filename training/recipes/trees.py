@@ -13,19 +13,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pyogrio.raw
-import rasterio
 import shapely
 from numpy.random import Generator
 from torch import nn
 
 from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import level
+from ...core.mosaic.files import opened
 from ...core.networks import Logits
 from ..augment import as_mapped, flipped, other_colours, other_lens, view
 from ..crowns import crown_targets, with_background
 from ..fit import Example, Schedule, fit
 from ..scenes.orchard import orchard
-from ..scenes.paint import log_uniform
+from ..scenes.paint import blur, log_uniform
 from ..teacher import ENCODER, Teacher
 from .command import run
 
@@ -51,9 +51,9 @@ CARD = Card(
         Source("timm/mobilenetv2_100.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
     ),
 )
-SCHEDULE = Schedule(steps=5000, batch=6, rate=2e-3, encoder_share=0.2)
+SCHEDULE = Schedule(steps=5000, batch=6, rate=2e-3, encoder_share=0.15)
 TEACHER_SCENES, STUDENT_SCENES = 700, 4000
-REAL_SHARE = 0.3
+REAL_SHARE = 0.15
 # Pictures, tiles cut from each, and the zoom that brings their trees to an orchard's size.
 REAL = (
     ("unlabelled/southtyrol*.jpg", 3, (0.9, 1.8)),
@@ -65,7 +65,8 @@ REAL = (
 
 
 def picture(path: Path) -> np.ndarray:
-    return np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB), np.float32) / 255
+    with opened(str(path)) as dataset:
+        return np.dstack(dataset.read((1, 2, 3))) / np.float32(255)
 
 
 def packed(image: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -81,7 +82,7 @@ def example(rng: Generator, tile: np.ndarray, known: np.ndarray | float = 1.0) -
 
 def boxed_plot(path: Path) -> np.ndarray:
     """Image, targets and known pixels. A box says that its middle is canopy, and what is outside is not."""
-    with rasterio.open(path) as plot:
+    with opened(str(path)) as plot:
         to_pixels, image = ~plot.transform, picture(path)
     crowns, boxes = np.zeros((2, *image.shape[:2]), np.int32)
     bounds = shapely.bounds(shapely.from_wkb(pyogrio.raw.read(path.with_suffix(".boxes.gpkg"))[2]))
@@ -118,18 +119,39 @@ def model_labelled(data: Path, teacher: Teacher) -> Iterator[np.ndarray]:
 def generated(real: np.ndarray) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(3)
     by_cover = real[np.argsort(real[..., 3].mean((1, 2)))]
-    open_ground, woods = by_cover[: len(real) // 4], by_cover[-len(real) // 20 :]
+    open_ground, woods = by_cover[: len(real) // 5], by_cover[-len(real) // 20 :]
     for seed in range(TEACHER_SCENES, TEACHER_SCENES + STUDENT_SCENES):
         floor, leaves = (flipped(rng, rng.choice(tiles)) / np.float32(255) for tiles in (open_ground, woods))
-        backdrop = other_colours(rng, floor[..., :3]) if rng.random() < 0.35 else None
-        scene = orchard(seed, CARD.tile, None, backdrop, leaves[..., :3] if rng.random() < 0.3 else None)
+        backdrop = other_colours(rng, floor[..., :3]) if rng.random() < 0.2 else None
+        scene = orchard(seed, CARD.tile, None, backdrop, leaves[..., :3] if rng.random() < 0.25 else None)
         targets = crown_targets(scene.crowns)
         yield packed(scene.image / 255, targets if backdrop is None else np.maximum(targets, floor[..., 3:]))
 
 
 def draw(real: np.ndarray, scenes: list[np.ndarray], rng: Generator) -> Example:
-    pool = real if rng.random() < REAL_SHARE else scenes
-    return example(rng, flipped(rng, pool[rng.integers(len(pool))]) / np.float32(255))
+    """One tile, or quarters of four: more variety in a small batch, and no verdict from the tile's mood."""
+
+    def part(size: int) -> Example:
+        is_real = rng.random() < REAL_SHARE
+        pool, (top, left) = real if is_real else scenes, rng.integers(CARD.tile - size + 1, size=2)
+        tile = flipped(rng, pool[rng.integers(len(pool))][top : top + size, left : left + size]) / np.float32(255)
+        return example(rng, *trusted(tile)) if is_real else example(rng, tile)
+
+    if rng.random() < 0.25:
+        return part(CARD.tile)
+    quarters = zip(*(part(CARD.tile // 2) for _ in range(4)), strict=True)
+    return Example(*(np.block([[a, b], [c, d]]) for a, b, c, d in quarters))
+
+
+def trusted(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A model-labelled tile with firm labels, and where they hold.
+
+    The teacher is timid on real trees: a faint sign of canopy usually is one, so only ground far from
+    any such sign counts as background.
+    """
+    canopy, near = tile[..., 3] > 0.4, blur(tile[..., 3] > 0.08, 5) > 0.15
+    firm = np.dstack([tile[..., :3], canopy, tile[..., 4] * canopy])
+    return firm, np.where(canopy, 0.5, ~near).astype(np.float32)
 
 
 def train(data: Path, work: Path) -> nn.Module:

@@ -83,7 +83,7 @@ def orchard(
     site = ground(rng, size, planting.angle, planting.row_gap)
     if backdrop is not None:
         site = Ground(backdrop, np.zeros_like(site.height), np.ones_like(site.plantable))
-    tufts = bumps(rng, size, max(1.2, planting.diameter * log_uniform(rng, 0.025, 0.11)))
+    tufts = bumps(rng, size, max(1.2, planting.diameter * log_uniform(rng, 0.02, 0.1)))
     tufts = (tufts + rng.uniform(0.3, 1) * noise(rng, size, planting.diameter / 5, 4, 0.8)) / 1.2
     height, crowns = grow(rng, planting, site.plantable, tufts)
 
@@ -92,6 +92,8 @@ def orchard(
     gaps = noise(rng, size, rng.uniform(1.5, 4), 2) - tufts / 2 + 3 * rim > rng.uniform(1.8, 7)
     opacity = blur((crowns > 0) & ~gaps, 0.55)
     albedo = over(site.albedo, leaves(rng, crowns, tufts, foliage, site.albedo), opacity)
+    # Light grazes a crown's rim, and little reaches the ground beneath it.
+    albedo *= 1 - max(rng.uniform(-0.3, 0.45), 0) * (4 * rim * (1 - rim))[..., None] ** 2
     lit = albedo * light(rng, np.maximum(height, site.height), opacity, planting.diameter)
     return Orchard(photograph(rng, lit), outlined(crowns))
 
@@ -102,7 +104,7 @@ def grow(
     """The height of the canopy, and the tree that is on top at each pixel."""
     size = len(plantable)
     height, crowns = np.zeros((size, size), np.float32), np.zeros((size, size), np.int32)
-    lobing, ragged, trunk = rng.uniform(0.05, 0.55), rng.uniform(0.03, 0.16), rng.uniform(0.1, 1.1)
+    lobing, ragged, trunk = rng.uniform(0.05, 0.55), rng.uniform(0.03, 0.16), log_uniform(rng, 0.08, 1.1)
     dome, rough = rng.uniform(0.5, 1.1), log_uniform(rng, 0.015, 0.14)
     for number, (x, y, radius) in enumerate(planting.trees(rng, plantable), 1):
         rows, columns = (slice(_clamp(c - 1.5 * radius, size), _clamp(c + 1.5 * radius, size) + 1) for c in (y, x))
@@ -129,19 +131,24 @@ def leaves(
 ) -> np.ndarray:
     size = len(crowns)
     green, silver, dark = (
-        ((62, 120), (0.35, 0.85), (0.2, 0.58)),
+        ((62, 110), (0.35, 0.85), (0.25, 0.6)),
         ((52, 135), (0.1, 0.42), (0.3, 0.72)),
-        ((25, 170), (0.1, 0.6), (0.1, 0.35)),
+        ((25, 150), (0.1, 0.6), (0.14, 0.4)),
     )
-    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.5, 0.3, 0.2])])
-    if floor[..., 1].mean() > 1.1 * floor[..., 0].mean() and rng.random() < 0.4:
-        tone = floor.mean((0, 1)) * rng.uniform(0.6, 1.1)  # As green as the grass: only shape tells.
+    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.55, 0.28, 0.17])])
+    if floor[..., 1].mean() > 1.1 * floor[..., 0].mean() and rng.random() < 0.6:
+        # As green as the grass, so that only shape and shade tell.
+        tone = floor.mean((0, 1)) * rng.uniform(0.5, 1.05) * rng.lognormal(0, 0.07, 3).astype(np.float32)
     if foliage is None:
         flush = tone * np.array([rng.uniform(1, 1.7), rng.uniform(1, 1.4), rng.uniform(0.7, 1.4)], np.float32)
         speckle = log_uniform(rng, 0.04, 0.32) * noise(rng, size, rng.uniform(1.5, 5), 3, 1.0)
         texture = over(tone, flush, ramp(tufts * 0.6)) * np.exp(speckle + rng.uniform(0, 0.2) * tufts)[..., None]
     else:
-        texture = tone * (foliage + 0.03) / (blur(foliage, 6) + 0.03)
+        detail = np.log((foliage + 0.03) / (blur(foliage, 6) + 0.03))
+        texture = tone * np.exp(detail.clip(-1.5, 0.8) * min(rng.uniform(0.15, 0.45) / (detail.std() + 1e-6), 3))
+    # Small dark hollows between the leaves.
+    hollows = ramp(2 * (noise(rng, size, rng.uniform(1.5, 4), 2, 1.0) - tufts / 2 - rng.uniform(0.3, 2)))
+    texture *= 1 - rng.uniform(0.1, 0.8) * hollows[..., None]
     count = crowns.max() + 1
     own_tint = rng.lognormal(0, rng.uniform(0.02, 0.16), (count, 1)) * rng.lognormal(0, 0.04, (count, 3))
     return (
@@ -167,7 +174,7 @@ def light(rng: Generator, height: np.ndarray, canopy: np.ndarray, diameter: floa
 
 def photograph(rng: Generator, scene: np.ndarray) -> np.ndarray:
     """Through a lens and a JPEG encoder."""
-    image = blur(scene, log_uniform(rng, 0.3, 0.7) if rng.random() < 0.7 else rng.uniform(0.7, 1.7))
+    image = blur(scene, log_uniform(rng, 0.25, 0.6) if rng.random() < 0.7 else rng.uniform(0.7, 2.2))
     exposure = min(1, 0.62 / image.mean())
     pixels = np.clip(image[..., ::-1] * exposure * 255, 1, 255).astype(np.uint8)
     encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 99))])[1]

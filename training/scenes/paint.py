@@ -29,6 +29,12 @@ def noise(rng: Generator, size: int, grain: float, octaves: int = 3, falloff: fl
     return total / total.std()
 
 
+def grain(rng: Generator, size: int) -> np.ndarray:
+    """Speckle as fine as the pixels, in patches. Ground has it as much as leaves do."""
+    strength = rng.uniform(0, 0.22) * np.exp(0.35 * noise(rng, size, 40))
+    return strength * noise(rng, size, rng.uniform(1.2, 3.5), 2, 1.0)
+
+
 def bumps(rng: Generator, size: int, radius: float) -> np.ndarray:
     """Packed round bumps with creases between them, like tufts of foliage; zero mean, unit spread."""
     empty = rng.random((size, size), dtype=np.float32) > 1 / (3 * radius**2)

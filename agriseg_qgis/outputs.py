@@ -1,0 +1,118 @@
+"""The engine's files as Processing results: in the right place, named and styled."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsFeatureSink,
+    QgsFields,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+
+from ..options import VECTOR_DRIVERS
+from .engine import ROOT
+
+
+class Destination:
+    """Where one output goes.
+
+    The engine writes plain files itself, so they are replaced only by complete ones. Anything else
+    (memory, a database, another format) is filled through a feature sink afterwards.
+    """
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        name: str,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self.algorithm, self.name, self.parameters, self.context = algorithm, name, parameters, context
+        self.vector = algorithm.parameterDefinition(name).type() == "sink"
+        self.through_sink = self.vector and not _is_plain_file(parameters.get(name), context)
+        if parameters.get(name) in (None, ""):
+            self.path = None
+        elif self.through_sink:
+            self.path = QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context)
+        else:
+            self.path = algorithm.parameterAsOutputLayer(parameters, name, context)
+
+    def deliver(self, written: str, source_name: str, style: str | None) -> str:
+        """The result's value, once the engine has written its file."""
+        result = self._fill_sink(written) if self.through_sink else self._layer_in(written)
+        if self.context.willLoadLayerOnCompletion(result):
+            details = self.context.layerToLoadOnCompletionDetails(result)
+            label = self.algorithm.parameterDefinition(self.name).description()
+            if details.name == label:
+                details.name = f"{source_name} {label.lower()}"
+            details.setPostProcessor(Styler(style))
+        return result
+
+    def _layer_in(self, path: str) -> str:
+        """A GeoPackage may hold other layers, and then its path alone would open the wrong one."""
+        if not self.vector or len(QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(path)) < 2:
+            return path
+        layer, to_load = f"{path}|layername={Path(path).stem}", self.context.layersToLoadOnCompletion()
+        self.context.setLayersToLoadOnCompletion({layer if k == self.path else k: v for k, v in to_load.items()})
+        return layer
+
+    def _fill_sink(self, path: str) -> str:
+        layer = QgsVectorLayer(path)
+        fields = QgsFields(layer.fields())
+        fields.remove(0)  # The GeoPackage's own key.
+        sink, result = self.algorithm.parameterAsSink(
+            self.parameters, self.name, self.context, fields, layer.wkbType(), layer.crs()
+        )
+        if sink is None:
+            raise QgsProcessingException(self.algorithm.invalidSinkError(self.parameters, self.name))
+        for feature in layer.getFeatures():
+            values = feature.attributes()[1:]
+            feature.setFields(fields)
+            feature.setAttributes(values)
+            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+                raise QgsProcessingException(self.algorithm.writeFeatureError(sink, self.parameters, self.name))
+        sink.flushBuffer()
+        return result
+
+
+def _is_plain_file(value: Any, context: QgsProcessingContext) -> bool:
+    if isinstance(value, QgsProcessingOutputLayerDefinition):
+        if value.useRemapping():  # Appending to a layer.
+            return False
+        value = value.sink.valueAsString(context.expressionContext())[0]
+    return (
+        isinstance(value, str) and not value.startswith("memory:") and Path(value).suffix.lower() in VECTOR_DRIVERS
+    )
+
+
+class Styler(QgsProcessingLayerPostProcessorInterface):
+    """Lets the imagery show through a result."""
+
+    # QGIS silently skips a post-processor whose Python object has been collected.
+    alive: list[Styler] = []
+
+    def __init__(self, style: str | None) -> None:
+        super().__init__()
+        self.style = style
+        Styler.alive.append(self)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        if isinstance(layer, QgsRasterLayer):
+            layer.setOpacity(0.6)  # Its colours are in the file.
+        else:
+            layer.loadNamedStyle(str(ROOT / "resources" / "styles" / f"{self.style}.qml"))
+        layer.triggerRepaint()

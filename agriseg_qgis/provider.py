@@ -1,0 +1,40 @@
+"""The AgriSeg entry in the Processing toolbox, and its one setting."""
+
+from __future__ import annotations
+
+from processing.core.ProcessingConfig import ProcessingConfig, Setting
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .algorithms import ALGORITHMS
+from .engine import ROOT, SETTING
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "agriseg"
+
+    def name(self) -> str:
+        return "AgriSeg"
+
+    def icon(self) -> QIcon:
+        return QIcon(str(ROOT / "resources" / "icon.svg"))
+
+    def load(self) -> bool:
+        ProcessingConfig.settingIcons[self.name()] = self.icon()
+        ProcessingConfig.addSetting(
+            Setting(self.name(), SETTING, "Python of the engine", "", valuetype=Setting.FILE)
+        )
+        ProcessingConfig.readSettings()
+        self.refreshAlgorithms()
+        return True
+
+    def unload(self) -> None:
+        ProcessingConfig.removeSetting(SETTING)
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in ALGORITHMS:
+            self.addAlgorithm(algorithm())
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
