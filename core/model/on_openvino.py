@@ -22,6 +22,8 @@ class OpenVinoRuntime:
         settings = {"NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": workers, "ENABLE_CPU_PINNING": False}
         self.compiled = core.compile_model(graph, "CPU", settings)
         self.thread = threading.local()
+        # OpenVINO's bindings deadlock if two threads make the process's first call at once.
+        self(np.zeros((1, len(card.channels), card.tile, card.tile), np.float32))
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         if not hasattr(self.thread, "request"):
