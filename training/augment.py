@@ -45,6 +45,22 @@ def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     return np.maximum(rgb, 0) ** (rng.uniform(1.4, 2.2) if rng.random() < 0.1 else log_uniform(rng, 0.8, 1.25))
 
 
+def other_texture(rng: Generator, rgb: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    """The same shapes and shading, with the fine detail bent and overlaid with that of `donor`.
+
+    Without this a small network learns the generator's textures, which no real orchard has.
+    """
+    logs = np.log(rgb + 0.03)
+    coarse = blur(logs, rng.uniform(0.8, 2.5))
+    kernel = rng.normal(0, 0.25 * rng.random(), (3, 3)).astype(np.float32)
+    kernel[1, 1] += 1
+    own = cv2.filter2D(logs - coarse, -1, kernel / np.linalg.norm(kernel)) * log_uniform(rng, 0.4, 1.65)
+    lent = np.log(cv2.resize(donor, rgb.shape[1::-1], interpolation=cv2.INTER_AREA) / np.float32(255) + 0.05)
+    lent -= blur(lent, rng.uniform(1, 3))
+    lent = (lent / (lent.std() + 1e-3)).clip(-3, 3) * rng.uniform(0, 0.2)
+    return np.maximum(np.exp(coarse + own + lent) - 0.03, 0)
+
+
 def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The network's input and valid mask for an image of `card.bands`, as if it were a tile of a mosaic.
 

@@ -1,4 +1,4 @@
-"""DeepLabV3+ on MobileNetV2 with CBAM attention (Chen et al. 2024), with a narrow, separable head."""
+"""DeepLabV3+ on MobileNetV2 with CBAM attention (Chen et al. 2024), with a narrow decoder."""
 
 import timm
 import torch
@@ -45,13 +45,16 @@ class CbamDeepLab(nn.Module):
             pretrained,
             in_chans=inputs,
             features_only=True,
-            out_indices=(1, 4),
+            out_indices=(1, 2, 4),
             output_stride=16,
         )
-        self.low = nn.Sequential(Cbam(24), conv(24, 32))
+        self.low = nn.Sequential(Cbam(24), conv(24, 16))
         self.high = nn.Sequential(Cbam(320), Aspp(320), conv(WIDTH, 64))
-        self.head = nn.Sequential(separable(32 + 64, 64), separable(64, 64), nn.Conv2d(64, outputs, 1))
+        # The paper goes straight from 1/16 to 1/4, and a small crown is one cell at 1/16.
+        self.middle = nn.Sequential(conv(32 + 64, 64, 3), conv(64, 64, 3), conv(64, 32, 3))
+        self.head = nn.Sequential(conv(16 + 32, 32, 3), nn.Conv2d(32, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        low, high = self.encoder(x)
-        return resized(self.head(torch.cat([self.low(low), resized(self.high(high), low)], 1)), x)
+        low, middle, high = self.encoder(x)
+        middle = self.middle(torch.cat([middle, resized(self.high(high), middle)], 1))
+        return resized(self.head(torch.cat([self.low(low), resized(middle, low)], 1)), x)

@@ -21,7 +21,7 @@ from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import level
 from ...core.mosaic.files import opened
 from ...core.networks import Logits
-from ..augment import as_mapped, flipped, other_colours, other_lens, view
+from ..augment import as_mapped, flipped, other_colours, other_lens, other_texture, view
 from ..crowns import crown_targets, with_background
 from ..fit import Example, Schedule, fit
 from ..scenes.orchard import orchard
@@ -51,7 +51,7 @@ CARD = Card(
         Source("timm/mobilenetv2_100.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
     ),
 )
-SCHEDULE = Schedule(steps=5000, batch=6, rate=2e-3, encoder_share=0.15)
+SCHEDULE = Schedule(steps=4000, batch=6, rate=4e-3, encoder_share=0.5)
 TEACHER_SCENES, STUDENT_SCENES = 700, 4000
 REAL_SHARE = 0.15
 # Pictures, tiles cut from each, and the zoom that brings their trees to an orchard's size.
@@ -77,7 +77,8 @@ def packed(image: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def example(rng: Generator, tile: np.ndarray, known: np.ndarray | float = 1.0) -> Example:
     image = other_lens(rng, other_colours(rng, tile[..., :3]), softest=1.2)
     inputs, valid = as_mapped(rng, CARD, image)
-    return Example(inputs, with_background(tile[..., 3:5]), np.float32(known) * valid)
+    # Canopy counts extra: on unfamiliar imagery a network's doubt otherwise eats into the crowns.
+    return Example(inputs, with_background(tile[..., 3:5]), np.float32(known) * valid * (1 + 0.4 * tile[..., 3]))
 
 
 def boxed_plot(path: Path) -> np.ndarray:
@@ -135,6 +136,8 @@ def draw(real: np.ndarray, scenes: list[np.ndarray], rng: Generator) -> Example:
         is_real = rng.random() < REAL_SHARE
         pool, (top, left) = real if is_real else scenes, rng.integers(CARD.tile - size + 1, size=2)
         tile = flipped(rng, pool[rng.integers(len(pool))][top : top + size, left : left + size]) / np.float32(255)
+        if rng.random() < 0.65:
+            tile[..., :3] = other_texture(rng, tile[..., :3], real[rng.integers(len(real)), ..., :3])
         return example(rng, *trusted(tile)) if is_real else example(rng, tile)
 
     if rng.random() < 0.25:
@@ -151,7 +154,7 @@ def trusted(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     canopy, near = tile[..., 3] > 0.4, blur(tile[..., 3] > 0.08, 5) > 0.15
     firm = np.dstack([tile[..., :3], canopy, tile[..., 4] * canopy])
-    return firm, np.where(canopy, 0.5, ~near).astype(np.float32)
+    return firm, np.where(canopy, 0.3, ~near).astype(np.float32)
 
 
 def train(data: Path, work: Path) -> nn.Module:

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import rasterio
+import torch
 from numpy.random import Generator
 from torch import nn
 
@@ -123,6 +124,8 @@ def train(data: Path, work: Path) -> nn.Module:
     pool = Pool(real_frames(data / "weednet/train"), [generated_scene(seed) for seed in range(GENERATED_SCENES)])
     network = Logits(CARD, pretrained=True)
     fit(network, partial(draw, pool), len(CARD.classes), SCHEDULE, work / "weeds-nir.safetensors")
+    # Class weights help rare classes to be learned, but would inflate their mapped area.
+    network.state_dict()["body.head.1.bias"].sub_(torch.from_numpy(np.log(CLASS_WEIGHTS)))
     return network
 
 

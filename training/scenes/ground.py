@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .paint import axes, bumps, colour, grain, log_uniform, noise, over, ramp
+from .paint import axes, bumps, colour, log_uniform, noise, over, ramp
 
 
 @dataclass
@@ -48,12 +48,7 @@ def soil(rng: Generator, size: int, across: np.ndarray) -> np.ndarray:
     second = first * rng.uniform(0.65, 1.2) * rng.lognormal(0, 0.05, 3).astype(np.float32)
     tones = over(first, second, ramp(noise(rng, size, rng.uniform(30, 200), 6)))
     furrows = np.sin(across / rng.uniform(0.6, 3) + 2 * noise(rng, size, 90, 2)) * (0.15 * rng.random() ** 3)
-    return (
-        tones
-        * np.exp(log_uniform(rng, 0.015, 0.16) * noise(rng, size, 24, 6, 1.0) + furrows + grain(rng, size) * 0.7)[
-            ..., None
-        ]
-    )
+    return tones * np.exp(log_uniform(rng, 0.015, 0.16) * noise(rng, size, 24, 6, 1.0) + furrows)[..., None]
 
 
 def grass(rng: Generator, size: int) -> np.ndarray:
@@ -62,7 +57,7 @@ def grass(rng: Generator, size: int) -> np.ndarray:
     tones = over(lush, dry, ramp(noise(rng, size, log_uniform(rng, 8, 90), 6, 0.85)))
     texture = log_uniform(rng, 0.03, 0.22) * noise(rng, size, rng.uniform(2, 14), 4, 1.0)
     tussocks = 0.2 * rng.random() ** 2 * bumps(rng, size, rng.uniform(1.2, 3)) * ramp(noise(rng, size, 50))
-    return tones * np.exp(texture + tussocks + grain(rng, size))[..., None]
+    return tones * np.exp(texture + tussocks)[..., None]
 
 
 def add_track(rng: Generator, site: Ground, earth: np.ndarray) -> None:

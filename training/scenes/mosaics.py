@@ -12,7 +12,7 @@ from .orchard import Orchard, Planting, orchard
 
 # An invented place. The seeds lie far from those that models are trained on.
 CRS, ORIGIN = "EPSG:32632", (500_000, 4_500_000)
-ORCHARD_SEED, FIELD_SEED = 1_000_000, 1_000_000
+ORCHARD_SEED, FIELD_SEED = 1_000_003, 1_000_004
 
 
 def write_orchard(path: Path, size: int = 800, seed: int = ORCHARD_SEED) -> Orchard:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .ground import Ground, ground
-from .paint import blur, bumps, colour, log_uniform, noise, over, ramp, shadows
+from .paint import blur, bumps, colour, grain, log_uniform, noise, over, ramp, shadows
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ def orchard(
     gaps = noise(rng, size, rng.uniform(1.5, 4), 2) - tufts / 2 + 3 * rim > rng.uniform(1.8, 7)
     opacity = blur((crowns > 0) & ~gaps, 0.55)
     albedo = over(site.albedo, leaves(rng, crowns, tufts, foliage, site.albedo), opacity)
+    albedo *= np.exp(grain(rng, size))[..., None]
     # Light grazes a crown's rim, and little reaches the ground beneath it.
     albedo *= 1 - max(rng.uniform(-0.3, 0.45), 0) * (4 * rim * (1 - rim))[..., None] ** 2
     lit = albedo * light(rng, np.maximum(height, site.height), opacity, planting.diameter)
@@ -104,7 +105,7 @@ def grow(
     """The height of the canopy, and the tree that is on top at each pixel."""
     size = len(plantable)
     height, crowns = np.zeros((size, size), np.float32), np.zeros((size, size), np.int32)
-    lobing, ragged, trunk = rng.uniform(0.05, 0.55), rng.uniform(0.03, 0.16), log_uniform(rng, 0.08, 1.1)
+    lobing, ragged, trunk = rng.uniform(0.05, 0.55), rng.uniform(0.03, 0.16), rng.uniform(0.05, 1.1)
     dome, rough = rng.uniform(0.5, 1.1), log_uniform(rng, 0.015, 0.14)
     for number, (x, y, radius) in enumerate(planting.trees(rng, plantable), 1):
         rows, columns = (slice(_clamp(c - 1.5 * radius, size), _clamp(c + 1.5 * radius, size) + 1) for c in (y, x))
@@ -132,13 +133,13 @@ def leaves(
     size = len(crowns)
     green, silver, dark = (
         ((62, 110), (0.35, 0.85), (0.25, 0.6)),
-        ((52, 135), (0.1, 0.42), (0.3, 0.72)),
+        ((52, 135), (0.1, 0.42), (0.3, 0.8)),
         ((25, 150), (0.1, 0.6), (0.14, 0.4)),
     )
-    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.55, 0.28, 0.17])])
-    if floor[..., 1].mean() > 1.1 * floor[..., 0].mean() and rng.random() < 0.6:
+    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.5, 0.35, 0.15])])
+    if floor[..., 1].mean() > 1.1 * floor[..., 0].mean() and rng.random() < 0.45:
         # As green as the grass, so that only shape and shade tell.
-        tone = floor.mean((0, 1)) * rng.uniform(0.5, 1.05) * rng.lognormal(0, 0.07, 3).astype(np.float32)
+        tone = floor.mean((0, 1)) * rng.uniform(0.5, 0.95) * rng.lognormal(0, 0.07, 3).astype(np.float32)
     if foliage is None:
         flush = tone * np.array([rng.uniform(1, 1.7), rng.uniform(1, 1.4), rng.uniform(0.7, 1.4)], np.float32)
         speckle = log_uniform(rng, 0.04, 0.32) * noise(rng, size, rng.uniform(1.5, 5), 3, 1.0)
@@ -158,17 +159,21 @@ def leaves(
 
 def light(rng: Generator, height: np.ndarray, canopy: np.ndarray, diameter: float) -> np.ndarray:
     """Sun and sky light on each pixel, in RGB."""
-    azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 1.45)
-    sun = rng.uniform(0.35, 0.88) if rng.random() < 0.75 else rng.uniform(0, 0.25)
+    azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1.4)
+    sun = rng.uniform(0.4, 0.9) if rng.random() < 0.8 else rng.uniform(0, 0.25)
     shade = blur(shadows(height, azimuth, elevation), rng.uniform(0.5, 1.5))
-    shade *= 1 - ramp(noise(rng, len(height), 3, 2) - rng.uniform(1, 4)) * 0.7  # Sun flecks.
+    shade *= (
+        1 - ramp(1.5 * noise(rng, len(height), rng.uniform(2, 8), 3) - rng.uniform(0.5, 4.5)) * 0.8
+    )  # Sun flecks.
     shade *= 1 - canopy * rng.uniform(0, 0.4)
     south, east = np.gradient(blur(height, 0.8))
     towards = east * float(np.cos(azimuth)) + south * float(np.sin(azimuth))
     facing = np.maximum(1 - towards / float(np.tan(elevation)), 0) / np.sqrt(1 + east**2 + south**2)
     direct = (1 - shade) * (1 + (facing * (1 + 0.3 * canopy) - 1) * rng.uniform(0.2, 0.9))
     enclosed = np.clip((blur(height, diameter / 9) - height) / (diameter * 0.18), -0.3, 1)
-    sky = (1 - rng.uniform(0.05, 0.6) * enclosed)[..., None] * np.array([0.92, 1, rng.uniform(1, 1.3)], np.float32)
+    sky = (1 - rng.uniform(0.05, 0.6) * enclosed)[..., None] * np.array(
+        [0.92, 1, rng.uniform(0.95, 1.5)], np.float32
+    )
     return (1 - sun) * sky + sun * direct[..., None]
 
 
