@@ -68,7 +68,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         """Layers may be touched only here, on the main thread."""
-        self.refusal: Exception | None = None
+        self.refusal = ""
         try:
             layer = self._raster("INPUT", parameters, context)
             self.source_name = layer.name()
@@ -78,7 +78,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
                     self.values[name] = self._value(name.upper(), option, parameters, context)
         except (InputError, QgsProcessingException) as error:
             # Raised here, it would stall a batch, and its text would not reach a script.
-            self.refusal = error
+            self.refusal = str(error)
         return True
 
     def processAlgorithm(
@@ -89,7 +89,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         paths: Parameters = {name: destination.path for name, destination in destinations.items()}
         with self._in_qgis_terms():
             if self.refusal:
-                raise self.refusal
+                raise InputError(self.refusal)
             said = engine.run(self.job(**self.values, **paths, overwrite=True), feedback)
         results = {name.upper(): value for name, value in said["totals"].items()}
         for name, label in self.job.totals.items():

@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
@@ -58,16 +58,19 @@ def run(job: Job, feedback: QgsProcessingFeedback) -> dict[str, Any]:
     python, launcher = interpreter(), str(ROOT / "cli" / "launch.py")
     said: dict[str, Any] = {}
     stray: deque[str] = deque(maxlen=20)
-    with subprocess.Popen(
-        [python, "-I", "-X", "utf8", launcher, "--json", "--attached", *arguments(job)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=environment(),
-        encoding="utf-8",
-        errors="replace",
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    ) as process:
+    with (
+        subprocess.Popen(
+            [python, "-I", "-X", "utf8", launcher, "--json", "--attached", *arguments(job)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment(),
+            encoding="utf-8",
+            errors="replace",
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        ) as process,
+        cast(IO[str], process.stdin),  # Closed first on any error, which stops the engine.
+    ):
         for line in _lines(process, feedback):
             try:
                 event = dict(json.loads(line))

@@ -1,0 +1,95 @@
+import dataclasses
+import json
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from agriseg import InputError
+from agriseg.core.model import catalog, runtime
+from agriseg.core.model.channels import index
+from agriseg.core.model.on_torch import gpus, rebuilt
+from agriseg.core.model.writer import write_model
+from agriseg.training.scenes.field import field
+from agriseg.training.scenes.orchard import orchard
+
+
+def tiles(card):
+    if card.name == "trees":
+        return np.moveaxis(orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
+    red, _, _, nir = np.moveaxis(field(2_000_000, card.tile).image, 2, 0)
+    return np.float32([[nir, red, index("ndvi", {"nir": nir, "red": red}) / 2 + 0.5]])
+
+
+@pytest.mark.parametrize("device", ["torch-cpu", *gpus()])
+@pytest.mark.parametrize("name", ["trees", "weeds-nir"])
+def test_one_file_gives_the_same_classes_in_both_runtimes(name, device):
+    model = catalog.load(name)
+    first, second = (runtime.start(model, where, 1)(tiles(model.card)) for where in ("cpu", device))
+    first, second = (scores[:, : len(model.card.classes)].argmax(1) for scores in (first, second))
+    assert len(np.unique(first)) > 1
+    assert (first == second).mean() > 0.995
+
+
+def test_a_written_model_keeps_its_weights_and_card_and_no_paths(tmp_path):
+    bundled = catalog.load("trees")
+    network, card = (
+        rebuilt(bundled.card, bundled.weights()),
+        dataclasses.replace(bundled.card, name="mine", tile=128),
+    )
+    write_model(network, card, tmp_path / "mine.onnx")
+    model = catalog.load(tmp_path / "mine.onnx")
+    assert model.card == card and b".py" + b'", line' not in model.graph
+    torch.testing.assert_close(rebuilt(card, model.weights()).state_dict(), network.state_dict())
+
+
+def test_the_bundled_models_leave_room_in_the_plugin_zip():
+    # The repository takes 25 MB; FCN-8s, at 5.4 M weights, needs up to 7.
+    assert sum(len(zlib.compress(path.read_bytes(), 1)) for path in catalog.FOLDER.iterdir()) < 17_000_000
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 2}, "newer AgriSeg"),
+        ({"tile": 7}, "tile"),
+        ({"channels": ["thermal"]}, "channels"),
+        ({"resolution_cm": "fine"}, "Cannot use"),
+        ({"surprise": 1}, "malformed"),
+        ({"tile": 128}, "does not match"),
+    ],
+)
+def test_a_bad_card_gets_a_message(green_model, tmp_path, change, cause):
+    model = onnx.load(green_model)
+    model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | change)
+    onnx.save(model, tmp_path / "bad.onnx")
+    with pytest.raises(InputError, match=cause):
+        runtime.start(catalog.load(tmp_path / "bad.onnx"), "cpu", 1)
+
+
+@pytest.mark.skipif("cuda" in gpus(), reason="this machine has CUDA")
+def test_a_missing_gpu_gets_a_message():
+    with pytest.raises(InputError, match="no cuda device"):
+        runtime.start(catalog.load("trees"), "cuda", 1)
+
+
+def test_ndvi_is_bounded_and_free_of_scale():
+    bands = {"nir": np.float32([3e-5, 0, 0.4]), "red": np.float32([1e-5, 0, -0.01])}
+    assert index("ndvi", bands) == pytest.approx([0.5, 0, 1])
+
+
+def test_threads_that_start_together_do_not_deadlock(green_model):
+    script = """
+import sys, threading, numpy
+from agriseg.core.model import catalog, runtime
+run, together = runtime.start(catalog.load(sys.argv[1]), "cpu", 8), threading.Barrier(8)
+tiles = numpy.zeros((1, 3, 64, 64), "float32")
+for _ in range(8):
+    threading.Thread(target=lambda: (together.wait(), print(run(tiles).ndim, end=""))).start()
+"""
+    for _ in range(3):
+        assert subprocess.check_output([sys.executable, "-I", "-c", script, green_model], timeout=30) == b"4" * 8

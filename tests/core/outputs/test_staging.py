@@ -1,0 +1,80 @@
+"""An output is replaced only by a complete new one."""
+
+import sqlite3
+from contextlib import closing
+
+import pyogrio
+import pytest
+import shapely
+
+from agriseg import InputError, map_trees
+
+
+@pytest.fixture
+def run(raster, discs, green_model):
+    mosaic = raster(discs((100, 100), [(30, 30, 15), (70, 70, 18)]))
+    return lambda output, **options: map_trees(mosaic, output, model=green_model, **options)
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def test_an_existing_output_needs_overwrite(run, tmp_path):
+    (tmp_path / "out.gpkg").write_text("notes")
+    with pytest.raises(InputError, match="--overwrite"):
+        run(tmp_path / "out.gpkg")
+    assert (tmp_path / "out.gpkg").read_text() == "notes"
+    assert run(tmp_path / "out.gpkg", overwrite=True).count == 2
+
+
+@pytest.mark.parametrize("name", ["out.gpkg", "out.shp"])
+@pytest.mark.parametrize("when", [0, 0.99])
+def test_a_cancelled_run_changes_nothing(run, tmp_path, name, when):
+    def cancel(done):
+        if done > when:
+            raise KeyboardInterrupt
+
+    run(tmp_path / name, classes=tmp_path / "classes.tif")
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / name, classes=tmp_path / "classes.tif", min_area=9, overwrite=True, progress=cancel)
+    assert contents(tmp_path) == before
+
+
+def test_an_input_is_never_an_output(run, layer, tmp_path):
+    area = layer([shapely.box(500_000, 4_499_990, 500_010, 4_500_000)])
+    before = contents(tmp_path)
+    for output, options in ((tmp_path / "o.gpkg", {"classes": tmp_path / "mosaic.tif"}), (area, {"area": area})):
+        with pytest.raises(InputError, match="already an input"):
+            run(output, overwrite=True, **options)
+    assert contents(tmp_path) == before
+
+
+def test_a_geopackage_keeps_its_other_layers_even_while_it_is_open(run, tmp_path):
+    path = tmp_path / "farm.gpkg"
+    run(path)
+    pyogrio.write_dataframe(pyogrio.read_dataframe(path), path, layer="last year")
+    with closing(sqlite3.connect(path)) as in_qgis:
+        in_qgis.execute("PRAGMA journal_mode=WAL")
+        in_qgis.execute("CREATE TABLE notes (text)")
+        run(path, min_area=9, overwrite=True)
+        assert in_qgis.execute("SELECT count(*) FROM farm").fetchone() == (1,)
+        assert in_qgis.execute("SELECT count(*) FROM notes").fetchone() == (0,)
+    assert pyogrio.read_info(path, layer="last year")["features"] == 2
+
+
+def test_a_stale_index_goes_and_a_style_stays(run, tmp_path):
+    run(tmp_path / "out.shp")
+    for name in ("out.qix", "out.qml"):
+        (tmp_path / name).write_text("old")
+    run(tmp_path / "out.shp", overwrite=True)
+    assert {path.suffix for path in tmp_path.glob("out.*")} == {".shp", ".shx", ".dbf", ".prj", ".cpg", ".qml"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("out.dxf", "format"), ("mosaic.tif/out.gpkg", "Cannot write"), ("", "folder")]
+)
+def test_an_impossible_output_gets_a_message(run, tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause):
+        run(tmp_path / name)
