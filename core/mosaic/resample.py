@@ -6,6 +6,7 @@ GDAL's resampled reads know nothing of our valid mask, so they would smear colla
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -49,7 +50,9 @@ def resampled(values: np.ndarray, valid: np.ndarray, rows: Axis, columns: Axis) 
         return values, valid
 
     def averaged(plane: np.ndarray) -> np.ndarray:
-        return (columns.weights @ (rows.weights @ plane.astype(np.float32, copy=False)).T).T
+        # Sparse products are quick only along rows, and OpenCV transposes far faster than numpy.
+        shorter = rows.weights @ plane.astype(np.float32, copy=False)
+        return cv2.transpose(columns.weights @ cv2.transpose(shorter))
 
     cover = averaged(valid)
     kept = cover >= 0.5

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-DEEP_PASS = 0.85  # A pass below this share of the lower summit parts two trees.
+DEEP_PASS = 0.94  # A pass below this share of the lower summit parts two trees.
+BOUGH = 0.5  # A summit below this share of its neighbour is only a part of it.
 BLUR_M = 0.2
 GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.
 
@@ -29,30 +30,32 @@ def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[fl
     solid = canopy | (stats[:, cv2.CC_STAT_AREA] * across * down < GAP_M2)[np.asarray(holes, np.int32)]
     solid[0] = False
     if abs(across / down - 1) < 0.05:
-        height = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     else:
-        height = ndimage.distance_transform_edt(solid, (down / across, 1)).astype(np.float32)
-    if core is not None:
-        height = np.sqrt(height * (core + np.float32(8)))
-    height = cv2.GaussianBlur(height, (0, 0), BLUR_M / across, sigmaY=BLUR_M / down)
-    return height * canopy
+        depth = ndimage.distance_transform_edt(solid, (down / across, 1)).astype(np.float32)
+    # The core map is noisy, but its passes are deep enough to outlast more blur.
+    height, blur = (depth, BLUR_M) if core is None else (depth * (core + np.float32(8)), 2 * BLUR_M)
+    return cv2.GaussianBlur(np.sqrt(height), (0, 0), blur / across, sigmaY=blur / down) * canopy
 
 
 def _basins(height: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The summit that each pixel climbs to, numbered from 1, and the height of each number."""
     flat, width = height.ravel(), height.shape[1]
-    highest = cv2.dilate(height, np.ones((3, 3))).ravel()[pixels]
-    step = np.zeros(len(pixels), np.int32)
+    highest = cv2.dilate(height, np.ones((3, 3))).ravel()
+    offsets = np.add.outer([-width, 0, width], [-1, 0, 1]).ravel()
+    way, start, stop = np.zeros(height.size, np.uint8), width + 1, height.size - width - 1
     # The last match wins, so on level ground all pixels move one way and never in a circle.
-    for offset in (-width - 1, -width, -width + 1, -1, 0, 1, width - 1, width, width + 1):
-        step[flat[pixels + offset] == highest] = offset
+    for number, offset in enumerate(offsets):
+        leads_up = flat[start + offset : stop + offset] == highest[start:stop]
+        np.maximum(way[start:stop], leads_up * np.uint8(number), out=way[start:stop])
+    step = offsets[way[pixels]]
     basins = np.zeros(height.size, np.int32)
     basins[pixels] = np.arange(len(pixels))
     goal = basins[pixels + step]
     while not np.array_equal(further := goal[goal], goal):
         goal = further
     basins[pixels] = np.cumsum(step == 0, dtype=np.int32)[goal]
-    return basins.reshape(height.shape), np.r_[0, highest[step == 0]]
+    return basins.reshape(height.shape), np.r_[0, flat[pixels[step == 0]]]
 
 
 def _passes(basins: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +83,6 @@ def _trees(summits: np.ndarray, pairs: np.ndarray, crossings: np.ndarray) -> np.
 
     for pair, crossing in zip(pairs.tolist(), crossings.tolist(), strict=True):
         lower, higher = sorted(map(top, pair), key=heights.__getitem__)
-        if crossing > DEEP_PASS * heights[lower]:
+        if crossing > DEEP_PASS * heights[lower] or heights[lower] < BOUGH * heights[higher]:
             parent[lower] = higher
     return np.array([top(basin) for basin in range(len(parent))], np.int32)
