@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
+    QgsProperty,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -41,8 +42,11 @@ class Destination:
     ) -> None:
         self.algorithm, self.name, self.parameters, self.context = algorithm, name, parameters, context
         self.vector = algorithm.parameterDefinition(name).type() == "sink"
-        self.through_sink = self.vector and not _is_plain_file(parameters.get(name), context)
-        if parameters.get(name) in (None, ""):
+        target = _target(value := parameters.get(name), context)
+        appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+        is_file = Path(target).suffix.lower() in VECTOR_DRIVERS and not target.startswith("memory:")
+        self.through_sink = self.vector and (appends or not is_file)
+        if not target:
             self.path = None
         elif self.through_sink:
             self.path = QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context)
@@ -87,14 +91,13 @@ class Destination:
         return result
 
 
-def _is_plain_file(value: Any, context: QgsProcessingContext) -> bool:
+def _target(value: Any, context: QgsProcessingContext) -> str:
+    """The destination as text. A blank cell in a batch is a definition with none."""
     if isinstance(value, QgsProcessingOutputLayerDefinition):
-        if value.useRemapping():  # Appending to a layer.
-            return False
-        value = value.sink.valueAsString(context.expressionContext())[0]
-    return (
-        isinstance(value, str) and not value.startswith("memory:") and Path(value).suffix.lower() in VECTOR_DRIVERS
-    )
+        value = value.sink
+    if isinstance(value, QgsProperty):
+        value = value.valueAsString(context.expressionContext())[0]
+    return str(value or "")
 
 
 class Styler(QgsProcessingLayerPostProcessorInterface):

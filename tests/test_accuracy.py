@@ -8,6 +8,7 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
+from agriseg.core.model import catalog
 from agriseg.training.scenes.ground import ground
 from agriseg.training.scenes.mosaics import write_field, write_orchard
 
@@ -48,6 +49,7 @@ def test_trees_in_real_orchards(data, tmp_path, name, kind, least):
         total += len(found) + len(truth)
     print(f"\n{name}: F1 {2 * hits / total:.3f}")
     assert 2 * hits / total >= 0.55
+    assert 2 * hits / total == pytest.approx(catalog.load("trees").card.scores[name]["f1"], abs=0.02)
 
 
 def test_weeds_in_real_frames(data, tmp_path):
@@ -58,6 +60,7 @@ def test_weeds_in_real_frames(data, tmp_path):
     scores = class_f1(pairs)
     print(f"\nweednet/test: mean F1 {scores.mean():.3f}, crop {scores[1]:.3f}, weed {scores[2]:.3f}")
     assert scores.mean() >= 0.78 and scores[2] >= 0.60
+    assert scores.mean() == pytest.approx(catalog.load("weeds-nir").card.scores["weednet/test"]["f1"], abs=0.02)
 
 
 def test_a_generated_orchard(tmp_path):

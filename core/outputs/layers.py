@@ -48,21 +48,27 @@ def write_layer(path: Path, grid: Grid, id_field: str, batches: Iterable[Feature
         )
         count, area = count + size, area + float(fields["area_m2"].sum())
 
-    driver = VECTOR_DRIVERS[path.suffix.lower()]
+    copy_layer(gathered, path, grid.crs)
+    gathered.unlink()
+    return count, area
+
+
+def copy_layer(source: Path, target: Path, crs: str | None = None) -> None:
+    """Stream a GeoPackage's layer into the layer that is named after `target`."""
+    driver = VECTOR_DRIVERS[target.suffix.lower()]
     # GeoJSON can name a CRS only by its code; without one, the format's own WGS 84 keeps the place.
-    nameless = driver == "GeoJSON" and grid.crs and not pyproj.CRS(grid.crs).to_epsg(100)
-    with pyogrio.open_arrow(gathered, return_fids=False, batch_size=2000) as (info, stream):
+    nameless = driver == "GeoJSON" and crs and not pyproj.CRS(crs).to_epsg(100)
+    with pyogrio.open_arrow(source, return_fids=False, batch_size=2000) as (info, stream):
         pyogrio.write_arrow(
             stream,
-            path,
-            layer=path.stem,
+            target,
+            layer=target.stem,
             driver=driver,
             geometry_name=info["geometry_name"],
             geometry_type="Polygon",
-            crs=grid.crs,
+            crs=crs or info["crs"],
             layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": "12"} if nameless else None,
         )
-    gathered.unlink()
-    if pyogrio.read_info(path, layer=path.stem, force_feature_count=True)["features"] != count:
-        raise OSError(f"{path.name} was cut short")
-    return count, area
+    written = pyogrio.read_info(target, layer=target.stem, force_feature_count=True)["features"]
+    if written != pyogrio.read_info(source)["features"]:
+        raise OSError(f"{target.name} was cut short")

@@ -13,6 +13,7 @@ from rasterio.errors import RasterioError
 from ...errors import InputError
 from ...jobs import Job
 from ...options import INPUTS, OUTPUTS, VECTOR_DRIVERS, options
+from .layers import copy_layer
 
 # The first of each is taken for a name with no extension.
 EXTENSIONS = {"polygons_out": tuple(VECTOR_DRIVERS), "raster_out": (".tif", ".tiff")}
@@ -35,11 +36,14 @@ class Staging:
         self.paths = {name: beside(final) / final.name for name, final in finals.items()}
         # Not in the system's temporary folder, which may be small, or held in memory.
         self.scratch = beside(finals["output"]) / "scratch.tif"
-        for name, final in finals.items():
-            if _is_geopackage(final):
-                _copy_database(final, self.paths[name])  # Its other layers stay.
 
     def commit(self) -> None:
+        for name, final in self.finals.items():
+            # Only now, so that edits made to its other layers during a long run stay too.
+            if _is_geopackage(final):
+                new = self.paths[name].rename(self.paths[name].with_suffix(".new.gpkg"))
+                _copy_database(final, self.paths[name])
+                copy_layer(new, self.paths[name])
         for name, final in self.finals.items():
             staged = self.paths[name]
             if _is_geopackage(final):

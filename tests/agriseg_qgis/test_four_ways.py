@@ -12,12 +12,15 @@ from qgis.core import (
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterRasterLayer,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
 )
 from qgis.core import QgsProcessingModelChildParameterSource as Source
+
+BLANK = QgsProcessingOutputLayerDefinition("")  # An empty cell of the batch table.
 
 
 def algorithm(name):
@@ -90,7 +93,7 @@ def test_toolbox_weeds_segment_and_vectorize(toolbox, demo, expected, tmp_path):
     ("name", "source", "more", "extension"),
     [
         ("maptrees", "orchard.tif", {}, "shp"),
-        ("mapweeds", "field.tif", {}, "gpkg"),
+        ("mapweeds", "field.tif", {"CROP": BLANK, "CLASSES": BLANK, "AREA": None, "MODEL": ""}, "gpkg"),
         ("segment", "orchard.tif", {"MODEL": "trees"}, "tif"),
         ("vectorize", "classes.tif", {}, "geojson"),
     ],

@@ -1,8 +1,10 @@
 """The command line that every recipe shares."""
 
 import argparse
+import json
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -18,6 +20,9 @@ def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
     parser = argparse.ArgumentParser(description=f"Train the bundled model {card.name}.")
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("work", type=Path, help="a folder for checkpoints and the model; a second run goes on")
+    parser.add_argument(
+        "--scores", type=json.loads, default={}, help="for the card, as JSON: {set: {measure: value}}"
+    )
     arguments = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("agriseg").setLevel(logging.INFO)
@@ -25,4 +30,4 @@ def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     network = train(arguments.data, arguments.work)
-    write_model(network, card, arguments.work / f"{card.name}.onnx")
+    write_model(network, replace(card, scores=arguments.scores), arguments.work / f"{card.name}.onnx")

@@ -51,14 +51,14 @@ def test_an_input_is_never_an_output(run, layer, tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_geopackage_keeps_its_other_layers_even_while_it_is_open(run, tmp_path):
+def test_a_geopackage_keeps_its_other_layers_and_edits_made_during_the_run(run, tmp_path):
     path = tmp_path / "farm.gpkg"
     run(path)
     pyogrio.write_dataframe(pyogrio.read_dataframe(path), path, layer="last year")
     with closing(sqlite3.connect(path)) as in_qgis:
         in_qgis.execute("PRAGMA journal_mode=WAL")
-        in_qgis.execute("CREATE TABLE notes (text)")
-        run(path, min_area=9, overwrite=True)
+        edit = "CREATE TABLE IF NOT EXISTS notes (text)"
+        run(path, min_area=9, overwrite=True, progress=lambda _: in_qgis.execute(edit))
         assert in_qgis.execute("SELECT count(*) FROM farm").fetchone() == (1,)
         assert in_qgis.execute("SELECT count(*) FROM notes").fetchone() == (0,)
     assert pyogrio.read_info(path, layer="last year")["features"] == 2
