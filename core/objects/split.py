@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-DEEP_PASS = 0.94  # A pass below this share of the lower summit parts two trees.
+DEEP_PASS = 0.9  # A pass below this share of the lower summit parts two trees.
 BOUGH = 0.5  # A summit below this share of its neighbour is only a part of it.
 BLUR_M = 0.2
 GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.
