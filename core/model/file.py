@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from onnx.external_data_helper import uses_external_data
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ...errors import InputError
 from .card import Card
@@ -14,6 +14,9 @@ from .card import Card
 CARD_KEY = "agriseg"
 # A weight stored in 8 bits is two tensors, named after it.
 BYTES, SCALE = ".int8", ".scale"
+# Field numbers in ONNX's schema. Importing onnx to read them would take a quarter of a small job's time.
+METADATA, KEY, VALUE = 14, 1, 2
+GRAPH, INITIALIZER, EXTERNAL_DATA = 7, 5, 13
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,12 @@ class Model:
     def read(cls, path: Path) -> "Model":
         try:
             graph = path.read_bytes()
-            proto = onnx.load_model_from_string(graph)
-            metadata = {entry.key: entry.value for entry in proto.metadata_props}
-            if CARD_KEY not in metadata:
+            cards = [entry for entry in _fields(graph, METADATA) if _fields(entry, KEY) == [CARD_KEY.encode()]]
+            if not cards:
                 raise ValueError("it has no AgriSeg card")
-            if any(map(uses_external_data, proto.graph.initializer)):
+            if _fields(graph, GRAPH, INITIALIZER, EXTERNAL_DATA):
                 raise ValueError("it keeps its weights in other files")
-            return cls(path, Card.from_json(metadata[CARD_KEY]), graph)
+            return cls(path, Card.from_json(b"".join(_fields(cards[0], VALUE)).decode()), graph)
         except DecodeError as error:
             raise unusable(path, "it is damaged, or not an ONNX file") from error
         except (KeyError, TypeError) as error:
@@ -42,11 +44,19 @@ class Model:
 
     def weights(self) -> dict[str, np.ndarray]:
         """The weights in full precision, under their names in the torch network."""
+        import onnx
+
         initializers = onnx.load_model_from_string(self.graph).graph.initializer
         tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in initializers}
         for name in [name.removesuffix(BYTES) for name in tensors if name.endswith(BYTES)]:
             tensors[name] = tensors.pop(name + BYTES) * tensors.pop(name + SCALE)
         return tensors
+
+
+def _fields(message: bytes, number: int, *nested: int) -> list[bytes]:
+    """The values of a protobuf field, or of a field nested in it."""
+    values = [field.data for field in UnknownFieldSet(Empty.FromString(message)) if field.field_number == number]
+    return [inner for value in values for inner in _fields(value, *nested)] if nested else values
 
 
 def unusable(path: Path, cause: object) -> InputError:

@@ -37,7 +37,7 @@ def start(model: Model, device: str, workers: int) -> Runtime:
 
 
 def _has_torch() -> bool:
-    return all(map(find_spec, ("torch", "timm")))
+    return all(map(find_spec, ("torch", "timm", "onnx")))
 
 
 def _best_device(model: Model) -> str:

@@ -93,3 +93,9 @@ for _ in range(8):
 """
     for _ in range(3):
         assert subprocess.check_output([sys.executable, "-I", "-c", script, green_model], timeout=30) == b"4" * 8
+
+
+def test_a_model_that_points_at_other_files_is_refused(green_model, tmp_path):
+    onnx.save(onnx.load(green_model), tmp_path / "split.onnx", save_as_external_data=True, size_threshold=0)
+    with pytest.raises(InputError, match="other files"):
+        catalog.load(tmp_path / "split.onnx")
