@@ -11,6 +11,7 @@ import torch
 
 from agriseg import InputError
 from agriseg.core.model import catalog, runtime
+from agriseg.core.model.card import Card
 from agriseg.core.model.channels import index
 from agriseg.core.model.on_torch import gpus, rebuilt
 from agriseg.core.model.writer import write_model
@@ -99,3 +100,14 @@ def test_a_model_that_points_at_other_files_is_refused(green_model, tmp_path):
     onnx.save(onnx.load(green_model), tmp_path / "split.onnx", save_as_external_data=True, size_threshold=0)
     with pytest.raises(InputError, match="other files"):
         catalog.load(tmp_path / "split.onnx")
+
+
+def test_a_card_of_format_1_still_opens():
+    """Users keep model files, so this text must never be edited to suit the code."""
+    card = Card.from_json(
+        '{"name": "m", "description": "", "architecture": "cbam-deeplabv3plus-lite", "channels": ["red", "ndvi"],'
+        '"classes": ["background", "canopy"], "resolution_cm": [10.0, 13.0], "tile": 320, "overlap": 48,'
+        '"extras": ["core"], "brightness": 0.4, "training_data": [{"name": "a", "credit": "b", "terms": "c"}],'
+        '"scores": {"olive": {"f1": 0.5}}, "format": 1}'
+    )
+    assert (card.bands, card.outputs, card.training_data[0].terms) == (("red", "nir"), 3, "c")
