@@ -18,6 +18,7 @@ Kind = Literal[
 INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "model")
 OUTPUTS: tuple[Kind, ...] = ("polygons_out", "raster_out")
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
+RASTER_EXTENSIONS = (".tif", ".tiff")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.nn.functional import interpolate
 
-from ..core.networks.layers import conv
+from ..core.networks.layers import conv, standardized
 from .fit import Example, Schedule, fit, mixed_precision
 
 ENCODER = "vit_small_patch14_dinov2.lvd142m"
@@ -42,7 +42,7 @@ class Teacher:
         image = interpolate(torch.from_numpy(inputs)[None], (self.side, self.side), mode="bicubic")
         with mixed_precision(torch.device("cpu")):
             maps = self.encoder.forward_intermediates(  # type: ignore[operator]
-                (image - 0.45) / 0.225, indices=LAYERS, norm=True, intermediates_only=True
+                standardized(image), indices=LAYERS, norm=True, intermediates_only=True
             )
         return torch.cat(maps, 1)[0].half().numpy()
 

@@ -14,7 +14,7 @@ from rasterio.features import geometry_mask
 from ...errors import InputError
 from ...options import File
 from ..blocks import Window
-from .grid import Grid, transformed
+from .grid import Grid, same_crs, transformed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Area:
         if not path:
             return cls()
         shapes, crs = _polygons(os.fspath(path))
-        if crs and grid.crs and pyproj.CRS(crs) != pyproj.CRS(grid.crs):
+        if not same_crs(crs, grid.crs):
             try:
                 to_grid = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True)
             except pyproj.exceptions.ProjError as error:

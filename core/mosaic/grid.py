@@ -123,5 +123,10 @@ def _parsed(crs: str | None) -> pyproj.CRS | None:
         raise InputError(f"{crs!r} is not a CRS; give a code such as EPSG:32632, or WKT.") from error
 
 
+def same_crs(first: str | None, second: str | None) -> bool:
+    """A missing CRS is taken to be the other's."""
+    return first == second or not first or not second or pyproj.CRS(first) == pyproj.CRS(second)
+
+
 def transformed(shapes: Shapes, by: Affine) -> Shapes:
     return shapely.transform(shapes, lambda points: np.column_stack(by @ tuple(points.T)))

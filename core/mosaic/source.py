@@ -5,17 +5,15 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import pyproj
 import shapely
 from affine import Affine
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.warp import reproject, transform_bounds
-from shapely.affinity import affine_transform
 
 from ..blocks import Window
 from .files import opened
-from .grid import Grid
+from .grid import Grid, same_crs, transformed
 from .resample import Axis, resampled
 
 CHUNK_PIXELS = 2**21  # Source pixels decoded at a time.
@@ -42,7 +40,7 @@ class Source:
             own = self.grid.transform @ shrink
             to_own = ~own @ grid.transform
             skew = max(abs(to_own.b) * grid.height, abs(to_own.d) * grid.width)
-            if not _same(self.grid.crs, grid.crs) or skew > 0.01 or min(to_own.a, to_own.e) < 0:
+            if not same_crs(self.grid.crs, grid.crs) or skew > 0.01 or min(to_own.a, to_own.e) < 0:
                 return self._warped(dataset, own, grid.cropped(window))
 
             values, valid = (
@@ -122,9 +120,5 @@ class Source:
         return np.nan_to_num(warped), ~np.isnan(warped[0])
 
 
-def _same(first: str | None, second: str | None) -> bool:
-    return first == second or not first or not second or pyproj.CRS(first) == pyproj.CRS(second)
-
-
 def _bounds(by: Affine, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-    return affine_transform(shapely.box(*box), by.to_shapely()).bounds
+    return transformed(shapely.box(*box), by).bounds

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ..model.card import Card
 from .deeplab import CbamDeepLab
+from .layers import standardized
 from .pan import Pan
 
 ARCHITECTURES: dict[str, Callable[[int, int, bool], nn.Module]] = {
@@ -23,8 +24,7 @@ class Logits(nn.Module):
         self.body = ARCHITECTURES[card.architecture](len(card.channels), card.outputs, pretrained)
 
     def forward(self, channels: Tensor) -> Tensor:
-        # About the mean and spread that the ImageNet encoders expect.
-        return self.body((channels - 0.45) / 0.225)
+        return self.body(standardized(channels))
 
 
 class Probabilities(Logits):

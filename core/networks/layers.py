@@ -19,6 +19,11 @@ def separable(inputs: int, outputs: int, dilation: int = 1) -> nn.Sequential:
     return nn.Sequential(depthwise, conv(inputs, outputs))
 
 
+def standardized(channels: Tensor) -> Tensor:
+    """About the mean and spread that pretrained encoders expect."""
+    return (channels - 0.45) / 0.225
+
+
 def pooled(features: Tensor) -> Tensor:
     return features.mean((2, 3), keepdim=True)
 

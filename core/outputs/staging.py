@@ -12,11 +12,11 @@ from rasterio.errors import RasterioError
 
 from ...errors import InputError
 from ...jobs import Job
-from ...options import INPUTS, OUTPUTS, VECTOR_DRIVERS, options
+from ...options import INPUTS, OUTPUTS, RASTER_EXTENSIONS, VECTOR_DRIVERS, options
 from .layers import copy_layer
 
 # The first of each is taken for a name with no extension.
-EXTENSIONS = {"polygons_out": tuple(VECTOR_DRIVERS), "raster_out": (".tif", ".tiff")}
+EXTENSIONS = {"polygons_out": tuple(VECTOR_DRIVERS), "raster_out": RASTER_EXTENSIONS}
 # Indexes, statistics and overviews of an old output would misdescribe the new one.
 SHAPEFILE_EXTRAS = (".qix", ".sbn", ".sbx", ".prj", ".qpj", ".cpg")
 RASTER_EXTRAS = (".aux.xml", ".ovr", ".msk")
