@@ -5,8 +5,6 @@ from __future__ import annotations
 import html
 import inspect
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from qgis.core import (
@@ -84,13 +82,15 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
+        if self.refusal:
+            raise self._in_qgis_terms(self.refusal)
         outputs = [name for name, option in shown(self.job).items() if option.kind in OUTPUTS]
         destinations = {name: Destination(self, name.upper(), parameters, context) for name in outputs}
         paths: Parameters = {name: destination.path for name, destination in destinations.items()}
-        with self._in_qgis_terms():
-            if self.refusal:
-                raise InputError(self.refusal)
+        try:
             said = engine.run(self.job(**self.values, **paths, overwrite=True), feedback)
+        except InputError as error:
+            raise self._in_qgis_terms(str(error)) from None
         results = {name.upper(): value for name, value in said["totals"].items()}
         for name, label in self.job.totals.items():
             feedback.pushInfo(f"{label}: {round(said['totals'][name], 4)}")
@@ -117,13 +117,10 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             raise QgsProcessingException(self.invalidRasterError(parameters, name))
         return layer
 
-    @contextmanager
-    def _in_qgis_terms(self) -> Iterator[None]:
+    def _in_qgis_terms(self, message: str) -> QgsProcessingException:
         """The engine's messages name command-line flags; here those are the dialog's labels."""
         labels = {flag(name): f"“{option.label}”" for name, option in shown(self.job).items()}
         labels |= {"--crs": "a CRS in the layer's properties", "--nodata": "the layer a no-data value of"}
-        try:
-            yield
-        except InputError as error:
-            message = re.sub(r"(?<!\S)--[a-z-]+", lambda word: labels.get(word[0], word[0]), str(error))
-            raise QgsProcessingException(message) from None
+        return QgsProcessingException(
+            re.sub(r"(?<!\S)--[a-z-]+", lambda word: labels.get(word[0], word[0]), message)
+        )

@@ -105,7 +105,7 @@ def toy_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def green_model(toy_model):
-    """Canopy is where green exceeds red by half, which is half-way between the colours of `discs`."""
+    """Canopy is where green exceeds red by a fifth, about half-way between the colours of `discs`."""
     return toy_model(("red", "green", "blue"), ("background", "canopy"), [[0, 0, 0], [-25, 21, 0]])
 
 

@@ -13,18 +13,19 @@ from .orchard import Orchard, Planting, orchard
 # An invented place. The seeds lie far from those that models are trained on.
 CRS, ORIGIN = "EPSG:32632", (500_000, 4_500_000)
 ORCHARD_SEED, FIELD_SEED = 1_000_003, 1_000_004
+SIZE = 800
 
 
-def write_orchard(path: Path, size: int = 800, seed: int = ORCHARD_SEED) -> Orchard:
+def write_orchard(path: Path) -> Orchard:
     """RGB bytes at 10 cm."""
-    scene = orchard(seed, size, Planting(diameter=44, tree_gap=48, row_gap=68, saplings=0.06))
+    scene = orchard(ORCHARD_SEED, SIZE, Planting(diameter=44, tree_gap=48, row_gap=68, saplings=0.06))
     _write(path, scene.image, ("red", "green", "blue"), 0.1)
     return scene
 
 
-def write_field(path: Path, size: int = 800, seed: int = FIELD_SEED) -> Field:
+def write_field(path: Path) -> Field:
     """Red, green, blue and near-infrared reflectance in 16 bits, at 0.6 cm."""
-    scene = field(seed, size, pixel_cm=0.6)
+    scene = field(FIELD_SEED, SIZE, pixel_cm=0.6)
     _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, 0.006)
     return scene
 
