@@ -9,17 +9,24 @@ from ..core.model.channels import level, network_input
 from .scenes.paint import axes, blur, log_uniform
 
 
-def view(rng: Generator, planes: np.ndarray, size: int, zoom: float) -> np.ndarray:
-    """A square from anywhere in `planes`, turned, perhaps mirrored, and magnified by `zoom`."""
-    extent = np.array(planes.shape[1::-1])
-    margin = np.minimum(size / zoom * 0.55, extent / 2)
-    centre = rng.uniform(margin, extent - margin)
+def view(
+    rng: Generator,
+    planes: np.ndarray,
+    size: int,
+    zoom: float,
+    centre: np.ndarray | None = None,
+    border: int = cv2.BORDER_REFLECT,
+) -> np.ndarray:
+    """A square around a column and row, or from anywhere: turned, perhaps mirrored, zoomed and stretched."""
+    if centre is None:
+        extent = np.array(planes.shape[1::-1])
+        margin = np.minimum(size / zoom * 0.55, extent / 2)
+        centre = rng.uniform(margin, extent - margin)
     angle = rng.uniform(0, 2 * np.pi)
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / zoom
-    linear[:, 0] *= rng.choice([-1, 1])
+    linear[:, 0] *= rng.choice([-1, 1]) * rng.lognormal(0, 0.06)
     matrix = np.c_[linear, centre - linear @ (size / 2, size / 2)]
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(planes, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(planes, matrix, (size, size), None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border)
 
 
 def flipped(rng: Generator, planes: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class Teacher:
             patches, pixels = (np.s_[..., y * k : (y + CROP) * k, x * k : (x + CROP) * k] for k in (1, PATCH))
             return Example(features[patches], targets[pixels], weights[pixels])
 
-        fit(self.head, draw, 2, SCHEDULE, checkpoint)
+        fit(self.head, draw, (1, 1), SCHEDULE, checkpoint)
 
     @torch.no_grad()
     def label(self, inputs: np.ndarray) -> np.ndarray:

@@ -1,18 +1,60 @@
 """The segmentation networks, by the names that model cards use."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import timm
 import torch
 from torch import Tensor, nn
 
 from ..model.card import Card
-from .deeplab import CbamDeepLab
+from .attention import Cbam, SqueezeExcitation
+from .deeplab import DeepLab, LiteDeepLab
+from .fcn import Fcn, FineFcn, ImprovedFcn
 from .layers import standardized
-from .pan import Pan
+from .pan import FinePan, Pan
 
-ARCHITECTURES: dict[str, Callable[[int, int, bool], nn.Module]] = {
-    "cbam-deeplabv3plus-lite": CbamDeepLab,
-    "pan-densenet121-fine": Pan,
+
+class Encoder(NamedTuple):
+    name: str  # In timm, and under timm/ on the Hugging Face Hub.
+    stages: tuple[int, ...] = (1, 2, 3, 4)
+    stride: int = 32
+    terms: str = "Apache-2.0"
+
+    def __call__(self, inputs: int, pretrained: bool) -> nn.Module:
+        dilated: dict[str, Any] = {} if self.stride == 32 else {"output_stride": self.stride}
+        return timm.create_model(
+            self.name, pretrained, in_chans=inputs, features_only=True, out_indices=self.stages, **dilated
+        )
+
+
+class Architecture(NamedTuple):
+    build: Callable[[Any, int, int], nn.Module]  # From the encoder, and the numbers of inputs and outputs.
+    encoder: Encoder | None = None
+
+
+def _deeplab(attention: Callable[[int], nn.Module]) -> Architecture:
+    return Architecture(lambda encoder, _, outputs: DeepLab(attention, encoder, outputs), MOBILENET)
+
+
+def _pan(encoder: Encoder) -> Architecture:
+    return Architecture(lambda encoder, _, outputs: Pan(encoder, outputs), encoder)
+
+
+MOBILENET = Encoder("mobilenetv2_100.ra_in1k", (1, 2, 4), stride=16)
+DENSENET = Encoder("densenet121.ra_in1k")
+VGG = Encoder("vgg16_bn.tv_in1k", (2, 3, 4), terms="BSD-3-Clause")
+ARCHITECTURES = {
+    "deeplabv3plus": _deeplab(nn.Identity),
+    "se-deeplabv3plus": _deeplab(SqueezeExcitation),
+    "cbam-deeplabv3plus": _deeplab(Cbam),
+    "cbam-deeplabv3plus-lite": Architecture(lambda encoder, _, outputs: LiteDeepLab(encoder, outputs), MOBILENET),
+    "pan-densenet121": _pan(DENSENET),
+    "pan-densenet121-fine": Architecture(FinePan, DENSENET),
+    **{f"pan-resnet{depth}": _pan(Encoder(f"resnet{depth}.a1_in1k")) for depth in (18, 50, 101)},
+    "fcn8s": Architecture(lambda encoder, _, outputs: Fcn(encoder, outputs), VGG),
+    "improved-fcn8s": Architecture(lambda _, inputs, outputs: ImprovedFcn(inputs, outputs)),
+    "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
 }
 
 
@@ -21,7 +63,8 @@ class Logits(nn.Module):
 
     def __init__(self, card: Card, pretrained: bool = False) -> None:
         super().__init__()
-        self.body = ARCHITECTURES[card.architecture](len(card.channels), card.outputs, pretrained)
+        (build, encoder), inputs = ARCHITECTURES[card.architecture], len(card.channels)
+        self.body = build(encoder and encoder(inputs, pretrained), inputs, card.outputs)
 
     def forward(self, channels: Tensor) -> Tensor:
         return self.body(standardized(channels))

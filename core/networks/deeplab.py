@@ -1,55 +1,53 @@
-"""DeepLabV3+ on MobileNetV2 with CBAM attention (Chen et al. 2024), with a narrow decoder."""
+"""DeepLabV3+ on MobileNetV2, with attention before the ASPP and on the low-level features (Chen et al. 2024)."""
 
-import timm
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from .attention import Cbam
 from .layers import conv, pooled, resized, separable
-
-WIDTH = 128
-
-
-class Cbam(nn.Module):
-    """Channel attention, then spatial attention."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        hidden = max(channels // 16, 4)
-        self.mlp = nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1))
-        self.spatial = nn.Conv2d(2, 1, 7, padding=3)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x * (self.mlp(pooled(x)) + self.mlp(x.amax((2, 3), keepdim=True))).sigmoid()
-        return x * self.spatial(torch.cat([x.mean(1, keepdim=True), x.amax(1, keepdim=True)], 1)).sigmoid()
 
 
 class Aspp(nn.Module):
-    """Atrous spatial pyramid pooling, with rates that suit tiles of about 320 px."""
+    """Atrous spatial pyramid pooling around the given atrous branches."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, width: int, atrous: list[nn.Module]) -> None:
         super().__init__()
-        self.branches = nn.ModuleList([conv(inputs, WIDTH), *(separable(inputs, WIDTH, r) for r in (2, 4, 6))])
-        self.image = conv(inputs, WIDTH)
-        self.fuse = conv(5 * WIDTH, WIDTH)
+        self.branches = nn.ModuleList([conv(inputs, width), *atrous])
+        self.image = conv(inputs, width)
+        self.fuse = conv(5 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         local = [branch(x) for branch in self.branches]
         return self.fuse(torch.cat([*local, self.image(pooled(x)).expand_as(local[0])], 1))
 
 
-class CbamDeepLab(nn.Module):
-    def __init__(self, inputs: int, outputs: int, pretrained: bool) -> None:
+class DeepLab(nn.Module):
+    """The paper's form."""
+
+    def __init__(self, attention: Callable[[int], nn.Module], encoder: nn.Module, outputs: int) -> None:
         super().__init__()
-        self.encoder = timm.create_model(
-            "mobilenetv2_100.ra_in1k",
-            pretrained,
-            in_chans=inputs,
-            features_only=True,
-            out_indices=(1, 2, 4),
-            output_stride=16,
-        )
+        self.encoder = encoder
+        self.low = nn.Sequential(attention(24), conv(24, 48))
+        atrous: list[nn.Module] = [conv(320, 256, 3, dilation=rate) for rate in (6, 12, 18)]
+        self.high = nn.Sequential(attention(320), Aspp(320, 256, atrous))
+        self.head = nn.Sequential(conv(48 + 256, 256, 3), conv(256, 256, 3), nn.Conv2d(256, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        low, _, high = self.encoder(x)
+        return resized(self.head(torch.cat([self.low(low), resized(self.high(high), low)], 1)), x)
+
+
+class LiteDeepLab(nn.Module):
+    """CBAM with a narrow decoder, and atrous rates that suit tiles of about 320 px."""
+
+    def __init__(self, encoder: nn.Module, outputs: int) -> None:
+        super().__init__()
+        self.encoder = encoder
         self.low = nn.Sequential(Cbam(24), conv(24, 16))
-        self.high = nn.Sequential(Cbam(320), Aspp(320), conv(WIDTH, 64))
+        atrous: list[nn.Module] = [separable(320, 128, dilation=rate) for rate in (2, 4, 6)]
+        self.high = nn.Sequential(Cbam(320), Aspp(320, 128, atrous), conv(128, 64))
         # The paper goes straight from 1/16 to 1/4, and a small crown is one cell at 1/16.
         self.middle = nn.Sequential(conv(32 + 64, 64, 3), conv(64, 64, 3), conv(64, 32, 3))
         self.head = nn.Sequential(conv(16 + 32, 32, 3), nn.Conv2d(32, outputs, 1))

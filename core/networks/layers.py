@@ -4,18 +4,18 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 
-def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> nn.Sequential:
+def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     """Convolution, batch norm and ReLU."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
+        nn.Conv2d(inputs, outputs, size, stride, size // 2 * dilation, dilation, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
 
 
-def separable(inputs: int, outputs: int, dilation: int = 1) -> nn.Sequential:
-    """A depthwise 3 x 3 convolution, then a pointwise `conv`."""
-    depthwise = nn.Conv2d(inputs, inputs, 3, padding=dilation, dilation=dilation, groups=inputs, bias=False)
+def separable(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
+    """A depthwise convolution, then a pointwise `conv`."""
+    depthwise = nn.Conv2d(inputs, inputs, size, 1, size // 2 * dilation, dilation, groups=inputs, bias=False)
     return nn.Sequential(depthwise, conv(inputs, outputs))
 
 

@@ -1,6 +1,5 @@
-"""The Pyramid Attention Network on DenseNet-121 (Xu et al. 2022), with a full-resolution head."""
+"""The Pyramid Attention Network on DenseNet-121 or a ResNet (Xu et al. 2022)."""
 
-import timm
 from torch import Tensor, nn
 
 from .layers import conv, pooled, resized
@@ -42,21 +41,35 @@ class GlobalAttentionUpsample(nn.Module):
 
 
 class Pan(nn.Module):
-    def __init__(self, inputs: int, outputs: int, pretrained: bool) -> None:
+    """The paper's form, which predicts at a quarter of the resolution."""
+
+    def __init__(self, encoder: nn.Module, outputs: int) -> None:
         super().__init__()
-        self.encoder = timm.create_model(
-            "densenet121.ra_in1k", pretrained, in_chans=inputs, features_only=True, out_indices=(1, 2, 3, 4)
-        )
-        self.attention = FeaturePyramidAttention(1024)
-        self.decoder = nn.ModuleList(GlobalAttentionUpsample(channels) for channels in (1024, 512, 256))
-        # The paper stops at a quarter of the resolution, which blurs small weeds away.
+        *lows, deepest = encoder.feature_info.channels()  # type: ignore[operator, union-attr]
+        self.encoder = encoder
+        self.attention = FeaturePyramidAttention(deepest)
+        self.decoder = nn.ModuleList(GlobalAttentionUpsample(channels) for channels in reversed(lows))
+        self.head: nn.Module = nn.Conv2d(WIDTH, outputs, 3, padding=1)
+
+    def decoded(self, x: Tensor) -> Tensor:
+        *lows, deepest = self.encoder(x)
+        high = self.attention(deepest)
+        for upsample, low in zip(self.decoder, reversed(lows), strict=True):
+            high = upsample(low, high)
+        return high
+
+    def forward(self, x: Tensor) -> Tensor:
+        return resized(self.head(self.decoded(x)), x)
+
+
+class FinePan(Pan):
+    """With a head at full resolution, so that small weeds are not blurred away."""
+
+    def __init__(self, encoder: nn.Module, inputs: int, outputs: int) -> None:
+        super().__init__(encoder, outputs)
         self.coarse = conv(WIDTH, FINE_WIDTH)
         self.fine = conv(inputs, FINE_WIDTH, 3)
         self.head = nn.Sequential(conv(FINE_WIDTH, FINE_WIDTH), nn.Conv2d(FINE_WIDTH, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        *lows, deepest = self.encoder(x)
-        high = self.attention(deepest)
-        for upsample, low in zip(self.decoder, reversed(lows), strict=True):
-            high = upsample(low, high)
-        return self.head(self.fine(x) + resized(self.coarse(high), x))
+        return self.head(self.fine(x) + resized(self.coarse(self.decoded(x)), x))

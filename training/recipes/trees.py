@@ -166,7 +166,7 @@ def train(data: Path, work: Path) -> nn.Module:
     real = np.load(labelled)
     network = Logits(CARD, pretrained=True)
     sample = partial(draw, real, list(generated(real)))
-    fit(network, sample, len(CARD.classes), SCHEDULE, work / "trees.safetensors")
+    fit(network, sample, (1, 1), SCHEDULE, work / "trees.safetensors")
     return network
 
 

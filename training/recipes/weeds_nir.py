@@ -11,16 +11,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import rasterio
-import torch
 from numpy.random import Generator
 from torch import nn
 
 from ...core.model.card import Card, Source
+from ...core.model.channels import index
 from ...core.networks import Logits
 from ..augment import as_mapped, other_lens, view
 from ..fit import Example, Schedule, fit
 from ..scenes.field import BANDS, CROP, WEED, field
-from ..scenes.paint import blur, log_uniform, noise, over
+from ..scenes.paint import blur, log_uniform, noise, over, ramp
 from .command import run
 
 CARD = Card(
@@ -45,7 +45,9 @@ CARD = Card(
 SCHEDULE = Schedule(steps=4000, batch=6, rate=1.5e-3)
 GENERATED_SCENES = 300
 GENERATED_SHARE = 0.25
-CLASS_WEIGHTS = np.array([0.6, 1.0, 1.4], np.float32)
+PLANT_NDVI = 0.23  # Where the crop frames' labels end.
+LEAF_RATIO = 3.1  # NIR over red on a leaf, as a multiple of that on soil.
+CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,29 @@ def collage(rng: Generator, frames: dict[int, list[np.ndarray]]) -> tuple[np.nda
     return bands, classes, known
 
 
+def misregistered(rng: Generator, bands: np.ndarray) -> np.ndarray:
+    """Each band has a lens of its own, so red may be softer than NIR and lie a little to one side."""
+    shift = np.c_[np.eye(2), rng.normal(0, 0.6, 2)]
+    red = blur(bands[..., 1], log_uniform(rng, 0.3, 1.8))
+    return np.dstack([bands[..., 0], cv2.warpAffine(red, shift, red.shape, borderMode=cv2.BORDER_REFLECT)])
+
+
+def relabelled(bands: np.ndarray, classes: np.ndarray, soil_ndvi: float, leaf_ndvi: float) -> np.ndarray:
+    """The classes with one rule for where a plant ends.
+
+    weedNet's labels were cut from NDVI frame by frame, far more loosely for weed than for crop.
+    """
+    limit = np.clip(PLANT_NDVI, *(soil_ndvi + share * (leaf_ndvi - soil_ndvi) for share in (0.35, 0.72)))
+    ndvi = blur(index("ndvi", {"nir": bands[..., 0], "red": bands[..., 1]}), 0.8)
+    near = blur(classes[..., 1:], 1.0)
+    cover = near.sum(2, keepdims=True)
+    plants = near / np.maximum(cover, 1e-3) * ramp((ndvi - limit) / 0.02)[..., None] * (cover > 0.1)
+    return np.dstack([1 - plants.sum(2), plants]).astype(np.float32)
+
+
 def draw(pool: Pool, rng: Generator) -> Example:
-    if rng.random() < GENERATED_SHARE:
+    generated = rng.random() < GENERATED_SHARE
+    if generated:
         scene = view(rng, pool.generated[rng.integers(len(pool.generated))], CARD.tile, rng.uniform(0.9, 1.2))
         bands, known = scene[..., :2], np.ones(scene.shape[:2], np.float32)
         classes = np.dstack([1 - scene[..., 2:].sum(2), scene[..., 2:]])
@@ -114,18 +137,20 @@ def draw(pool: Pool, rng: Generator) -> Example:
         bands, classes, known = collage(rng, pool.real)
         # Soil is at an NDVI of about -0.15 in raw counts like weedNet's, and up to 0.25 when calibrated.
         nir_gain = log_uniform(rng, 0.62, 1.1) if rng.random() < 0.65 else log_uniform(rng, 1.1, 1.7)
-        contrast = log_uniform(rng, 0.75, 1.3)
-    bands = other_lens(rng, bands, softest=1.0) ** contrast * np.array([nir_gain, 1], np.float32)
+        contrast = log_uniform(rng, 0.7, 1.2)
+    bands = misregistered(rng, bands) ** contrast * np.array([nir_gain, 1], np.float32)
+    if not generated:
+        soil, leaf = (np.tanh(np.log(nir_gain * ratio**contrast) / 2) for ratio in (1, LEAF_RATIO))
+        classes = relabelled(bands, classes, soil, leaf)
+    bands = other_lens(rng, bands, softest=1.0)
     inputs, valid = as_mapped(rng, CARD, bands)
-    return Example(inputs, np.moveaxis(classes, 2, 0), (classes @ CLASS_WEIGHTS) * known * valid)
+    return Example(inputs, np.moveaxis(classes, 2, 0), known * valid)
 
 
 def train(data: Path, work: Path) -> nn.Module:
     pool = Pool(real_frames(data / "weednet/train"), [generated_scene(seed) for seed in range(GENERATED_SCENES)])
     network = Logits(CARD, pretrained=True)
-    fit(network, partial(draw, pool), len(CARD.classes), SCHEDULE, work / "weeds-nir.safetensors")
-    # Class weights help rare classes to be learned, but would inflate their mapped area.
-    network.state_dict()["body.head.1.bias"].sub_(torch.from_numpy(np.log(CLASS_WEIGHTS)))
+    fit(network, partial(draw, pool), CLASS_WEIGHTS, SCHEDULE, work / "weeds-nir.safetensors")
     return network
 
 

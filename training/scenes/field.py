@@ -60,8 +60,11 @@ class Canvas:
         return light, crop, weed, height
 
 
-def field(seed: int, size: int = 384, pixel_cm: float = 0.7) -> Field:
-    """A square scene; the same arguments always give the same scene."""
+def field(seed: int, size: int = 384, pixel_cm: float = 0.7, ground: np.ndarray | None = None) -> Field:
+    """A square scene; the same arguments always give the same scene.
+
+    `ground` is a real RGB picture of bare soil of that size, from 0 to 1.
+    """
     rng = np.random.default_rng(seed)
     angle, row_gap = rng.uniform(0, np.pi), rng.uniform(35, 70) / pixel_cm
     crop_radius = min(log_uniform(rng, 5, 24) / pixel_cm, row_gap * 0.5)
@@ -76,7 +79,8 @@ def field(seed: int, size: int = 384, pixel_cm: float = 0.7) -> Field:
     light, crop_cover, weed_cover, height = canvas.pixels()
     cover = crop_cover + weed_cover
     light *= np.exp(rng.uniform(0.02, 0.12) * noise(rng, size, 4))[..., None]
-    image = over(soil(rng, size, angle), np.zeros(4, np.float32), cover) + light
+    earth = soil(rng, size, angle) if ground is None else np.dstack([ground, ground[..., 0] * 1.2])
+    image = over(earth, np.zeros(4, np.float32), cover) + light
     shade = blur(shadows(height, rng.uniform(0, 2 * np.pi), rng.uniform(0.6, 1.4)), 0.8)
     # Leaves let infrared through, so their shadows are paler in that band.
     image *= 1 - shade[..., None] * np.array([1, 1, 0.9, 0.75], np.float32) * rng.uniform(0, 0.6)
