@@ -12,13 +12,21 @@ from typing import Any, Literal, Union
 from .errors import InputError
 
 File = Union[str, "os.PathLike[str]"]
-Kind = Literal[
-    "rasters", "raster", "polygons", "model", "polygons_out", "raster_out", "number", "text", "choice", "flag"
+# A layer is polygons or a raster; labels may also be a folder.
+Kind = Union[
+    Literal["rasters", "raster", "polygons", "layer", "labels", "model"],
+    Literal["polygons_out", "raster_out", "model_out", "report_out"],
+    Literal["number", "integer", "text", "choice", "flag"],
 ]
-INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "model")
-OUTPUTS: tuple[Kind, ...] = ("polygons_out", "raster_out")
+INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "layer", "labels", "model")
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
-RASTER_EXTENSIONS = (".tif", ".tiff")
+# The extensions of each kind of output. The first is taken for a name with none.
+OUTPUTS: dict[Kind, tuple[str, ...]] = {
+    "polygons_out": tuple(VECTOR_DRIVERS),
+    "raster_out": (".tif", ".tiff"),
+    "model_out": (".onnx",),
+    "report_out": (".html",),
+}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The algorithms. Their parameters, help and numeric outputs come from the jobs."""
 
-from ..jobs import SegmentJob, TreesJob, VectorizeJob, WeedsJob
+from ..jobs import AssessJob, ExportJob, SegmentJob, TrainJob, TreesJob, VectorizeJob, WeedsJob
 from .base import JobAlgorithm
 
 
@@ -31,4 +31,23 @@ class Vectorize(JobAlgorithm):
     styles = {"output": "polygons"}
 
 
-ALGORITHMS = (MapTrees, MapWeeds, Segment, Vectorize)
+class Train(JobAlgorithm):
+    job = TrainJob
+    algorithm = "train"
+    keywords = "learn,adapt,fine-tune,labels,labelme,deep learning"
+
+
+class Assess(JobAlgorithm):
+    job = AssessJob
+    algorithm = "assess"
+    keywords = "accuracy,validate,confusion matrix,iou,f1,report"
+    styles = {"errors": "errors"}
+
+
+class Export(JobAlgorithm):
+    job = ExportJob
+    algorithm = "export"
+    keywords = "onnx,deepness,convert"
+
+
+ALGORITHMS = (MapTrees, MapWeeds, Segment, Vectorize, Train, Assess, Export)

@@ -8,21 +8,23 @@ import re
 from typing import Any, ClassVar
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
     QgsRasterLayer,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
 from ..errors import InputError
-from ..jobs import Job
+from ..jobs import GroundJob, Job
 from ..options import OUTPUTS, Option, flag
 from . import engine, inputs
 from .outputs import Destination
-from .parameters import MORE_BANDS, parameters, shown
+from .parameters import LABEL_FOLDER, MORE_BANDS, parameters, shown
 
 Parameters = dict[str, Any]
 
@@ -68,12 +70,19 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         """Layers may be touched only here, on the main thread."""
         self.refusal = ""
         try:
-            layer = self._raster("INPUT", parameters, context)
-            self.source_name = layer.name()
-            self.values = inputs.overrides(layer)
+            self.source_name, self.values = "", {}
+            if parameters.get("INPUT") and (kind := shown(self.job)["input"].kind) != "model":
+                layer = (self._layer if kind == "layer" else self._raster)("INPUT", parameters, context)
+                self.source_name = layer.name()
+                if isinstance(layer, QgsRasterLayer) and issubclass(self.job, GroundJob):
+                    self.values = inputs.overrides(layer)
             for name, option in shown(self.job).items():
                 if option.kind not in OUTPUTS and parameters.get(name.upper()) not in (None, ""):
                     self.values[name] = self._value(name.upper(), option, parameters, context)
+            if parameters.get(LABEL_FOLDER):
+                if "labels" in self.values:
+                    raise InputError("Give either --labels or a folder of labelled pictures, not both.")
+                self.values["labels"] = self.parameterAsFile(parameters, LABEL_FOLDER, context)
         except (InputError, QgsProcessingException) as error:
             # Raised here, it would stall a batch, and its text would not reach a script.
             self.refusal = str(error)
@@ -91,9 +100,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             said = engine.run(self.job(**self.values, **paths, overwrite=True), feedback)
         except InputError as error:
             raise self._in_qgis_terms(str(error)) from None
-        results = {name.upper(): value for name, value in said["totals"].items()}
-        for name, label in self.job.totals.items():
-            feedback.pushInfo(f"{label}: {round(said['totals'][name], 4)}")
+        results = {name.upper(): said["totals"].get(name) for name in self.job.totals}
+        for name, value in said["totals"].items():
+            feedback.pushInfo(f"{self.job.totals[name]}: {round(value, 4)}")
         for name, path in said["outputs"].items():
             results[name.upper()] = destinations[name].deliver(path, self.source_name, self.styles.get(name))
         return results
@@ -109,8 +118,20 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             if (source := self.parameterAsSource(parameters, name, context)) is None:
                 raise QgsProcessingException(self.invalidSourceError(parameters, name))
             return inputs.polygon_file(source, context)
-        read = {"number": self.parameterAsDouble, "flag": self.parameterAsBoolean}
+        if option.kind in ("layer", "labels"):
+            layer = self._layer(name, parameters, context)
+            return (
+                inputs.polygon_file(layer, context)
+                if isinstance(layer, QgsVectorLayer)
+                else inputs.raster_file(layer)
+            )
+        read = {"number": self.parameterAsDouble, "integer": self.parameterAsInt, "flag": self.parameterAsBoolean}
         return (read.get(option.kind) or self.parameterAsString)(parameters, name, context)
+
+    def _layer(self, name: str, parameters: Parameters, context: QgsProcessingContext) -> QgsMapLayer:
+        if (layer := self.parameterAsLayer(parameters, name, context)) is None:
+            raise InputError(f"Cannot load {parameters[name]} as a layer; check the file.")
+        return layer
 
     def _raster(self, name: str, parameters: Parameters, context: QgsProcessingContext) -> QgsRasterLayer:
         if (layer := self.parameterAsRasterLayer(parameters, name, context)) is None:

@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SETTING = "AGRISEG_PYTHON"
 # With these, the engine would load QGIS's libraries and projection tables instead of its own.
 QGIS_VARIABLES = ("PYTHON", "PROJ_", "GDAL_DATA", "GDAL_DRIVER_PATH", "LD_LIBRARY_PATH", "DYLD_")
-CANCEL_SECONDS = 30
+CANCEL_SECONDS = 120  # Training first scores and saves its model.
 
 
 def interpreter() -> str:
@@ -50,7 +50,7 @@ def arguments(job: Job) -> list[str]:
         value = getattr(job, name)
         if name != "input" and value != option.default:
             words.append(flag(name) if option.kind == "flag" else f"{flag(name)}={value}")
-    return [*words, "--", *map(str, job.input if isinstance(job.input, list) else [job.input])]
+    return [*words, "--", *map(str, job.input if isinstance(job.input, list) else filter(None, [job.input]))]
 
 
 def run(job: Job, feedback: QgsProcessingFeedback) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def run(job: Job, feedback: QgsProcessingFeedback) -> dict[str, Any]:
     if "totals" in said:
         return said
     if feedback.isCanceled():
-        raise QgsProcessingException("Cancelled.")
+        raise QgsProcessingException(said.get("error", "Cancelled."))
     if "error" in said:
         raise InputError(said["error"])
     raise QgsProcessingException(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from qgis.core import (
@@ -13,6 +14,7 @@ from qgis.core import (
     QgsProcessingFeatureSource,
     QgsProcessingUtils,
     QgsRasterLayer,
+    QgsVectorLayer,
 )
 
 from ..errors import InputError
@@ -37,16 +39,23 @@ def overrides(layer: QgsRasterLayer) -> dict[str, Any]:
     return found
 
 
-def polygon_file(source: QgsProcessingFeatureSource, context: QgsProcessingContext) -> str:
-    """Exported from the source, so that selections, filters and unsaved edits count."""
-    path = QgsProcessingUtils.generateTempFilename("area.gpkg", context)
-    sink, _ = QgsProcessingUtils.createFeatureSink(
-        path, context, QgsFields(), Qgis.WkbType.Unknown, source.sourceCrs()
-    )
+def polygon_file(source: QgsProcessingFeatureSource | QgsVectorLayer, context: QgsProcessingContext) -> str:
+    """Exported under its own name, so that selections, filters and unsaved edits count."""
+    name = re.sub(r"[^\w-]+", "_", source.sourceName())[:60].removeprefix("gpkg") or "layer"
+    path = QgsProcessingUtils.generateTempFilename(f"{name}.gpkg", context)
+    # Pasted features repeat a GeoPackage's keys.
+    kept = [number for number, field in enumerate(source.fields()) if field.name().lower() not in ("fid", "geom")]
+    fields = QgsFields()
+    for number in kept:
+        fields.append(source.fields()[number])
+    sink, _ = QgsProcessingUtils.createFeatureSink(path, context, fields, Qgis.WkbType.Unknown, source.sourceCrs())
     # The engine repairs invalid polygons.
-    unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-    for feature in source.getFeatures(QgsFeatureRequest(), unchecked):
-        feature.setAttributes([])
+    unchecked = (
+        [] if isinstance(source, QgsVectorLayer) else [Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks]
+    )
+    for feature in source.getFeatures(QgsFeatureRequest(), *unchecked):
+        values = feature.attributes()
+        feature.setAttributes([values[number] for number in kept])
         if not sink.addFeature(feature):
             raise QgsProcessingException(sink.lastError())
     return path

@@ -41,7 +41,8 @@ class Destination:
         context: QgsProcessingContext,
     ) -> None:
         self.algorithm, self.name, self.parameters, self.context = algorithm, name, parameters, context
-        self.vector = algorithm.parameterDefinition(name).type() == "sink"
+        kind = algorithm.parameterDefinition(name).type()
+        self.vector = kind == "sink"
         target = _target(value := parameters.get(name), context)
         appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
         is_file = Path(target).suffix.lower() in VECTOR_DRIVERS and not target.startswith("memory:")
@@ -50,6 +51,8 @@ class Destination:
             self.path = None
         elif self.through_sink:
             self.path = QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context)
+        elif kind == "fileDestination":
+            self.path = algorithm.parameterAsFileOutput(parameters, name, context)
         else:
             self.path = algorithm.parameterAsOutputLayer(parameters, name, context)
 

@@ -12,6 +12,8 @@ from qgis.core import (
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
@@ -22,7 +24,8 @@ from qgis.core import (
 from ..jobs import Job
 from ..options import OUTPUTS, Option, options
 
-MORE_BANDS = "MORE_BANDS"
+MORE_BANDS, LABEL_FOLDER = "MORE_BANDS", "LABEL_FOLDER"
+FILTERS = {"model_out": "Models (*.onnx)", "report_out": "HTML files (*.html)"}
 # QGIS settles these itself: in the layer's properties, and in the file dialog.
 IMPLIED = ("crs", "nodata", "overwrite")
 
@@ -41,6 +44,10 @@ def parameters(job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
                 MORE_BANDS, "More bands", Qgis.ProcessingSourceType.Raster, optional=True
             )
             yield _described(more, "The other layers, where a flight has a file for each band.", advanced=True)
+        if option.kind == "labels":
+            kind = Qgis.ProcessingFileParameterBehavior.Folder
+            folder = QgsProcessingParameterFile(LABEL_FOLDER, "Folder of labelled pictures", kind, optional=True)
+            yield _described(folder, "Pictures with labelme files or masks, instead of layers.", advanced=True)
 
 
 def _described(
@@ -59,6 +66,11 @@ def _parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterRasterLayer(name, label, **common)
     if kind == "polygons":
         return QgsProcessingParameterFeatureSource(name, label, [polygons], **common)
+    if kind in ("layer", "labels"):
+        types = [polygons, Qgis.ProcessingSourceType.Raster]
+        return QgsProcessingParameterMapLayer(name, label, optional=kind == "labels", types=types)
+    if kind in FILTERS:
+        return QgsProcessingParameterFileDestination(name, label, FILTERS[kind], **common)
     if kind == "model":
         # Values are checked against the filter, and a bundled model's name has no extension.
         return QgsProcessingParameterFile(name, label, fileFilter="Models (*.onnx);;All files (*)", **common)
@@ -66,9 +78,10 @@ def _parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterFeatureSink(name, label, polygons, createByDefault=option.required, **common)
     if kind == "raster_out":
         return QgsProcessingParameterRasterDestination(name, label, createByDefault=option.required, **common)
-    if kind == "number" and option.limits:
-        double, (low, high) = Qgis.ProcessingNumberParameterType.Double, option.limits
-        return QgsProcessingParameterNumber(name, label, double, minValue=low, maxValue=high, **common)
+    if option.limits:
+        numbers, (low, high) = Qgis.ProcessingNumberParameterType, option.limits
+        number = numbers.Integer if kind == "integer" else numbers.Double
+        return QgsProcessingParameterNumber(name, label, number, minValue=low, maxValue=high, **common)
     if kind == "choice":
         return QgsProcessingParameterEnum(name, label, list(option.choices), usesStaticStrings=True, **common)
     if kind == "flag":

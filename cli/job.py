@@ -9,10 +9,12 @@ from functools import partial
 from typing import Any
 
 from ..jobs import Job
-from ..options import Option, flag, options
+from ..options import OUTPUTS, Option, flag, options
 from .report import Report
 
-METAVARS = {"rasters": "MOSAIC", "model": "NAME|FILE", "polygons_out": "OUT", "raster_out": "OUT.tif"}
+METAVARS = {"rasters": "MOSAIC", "model": "NAME|FILE", "labels": "FILE|FOLDER", "text": "TEXT"}
+METAVARS |= {kind: "OUT" + extensions[0] for kind, extensions in OUTPUTS.items()} | {"polygons_out": "OUT"}
+TYPES = {"number": float, "integer": int}
 
 
 def add(commands: argparse._SubParsersAction[Any], kind: type[Job]) -> None:
@@ -20,7 +22,8 @@ def add(commands: argparse._SubParsersAction[Any], kind: type[Job]) -> None:
     command = commands.add_parser(kind.command, help=text.splitlines()[0], description=text)
     for name, option in options(kind).items():
         if name == "input":
-            command.add_argument(name, nargs="+" if option.kind == "rasters" else None, **_details(option))
+            several = "+" if option.required else "*"
+            command.add_argument(name, nargs=several if option.kind == "rasters" else None, **_details(option))
         else:
             flags = ["-o"] * (name == "output") + [flag(name)]
             command.add_argument(*flags, required=option.required, default=option.default, **_details(option))
@@ -33,8 +36,8 @@ def _details(option: Option) -> dict[str, Any]:
     text = option.help if option.default is None else f"{option.help} Default: {option.default}."
     if option.kind == "choice":
         return {"help": text, "choices": option.choices}
-    metavar = option.metavar or METAVARS.get(option.kind, "TEXT" if option.kind == "text" else "FILE")
-    return {"help": text, "metavar": metavar, "type": float if option.kind == "number" else str}
+    metavar = option.metavar or METAVARS.get(option.kind, "FILE")
+    return {"help": text, "metavar": metavar, "type": TYPES.get(option.kind, str)}
 
 
 def _run(kind: type[Job], arguments: argparse.Namespace, report: Report) -> None:
@@ -43,5 +46,5 @@ def _run(kind: type[Job], arguments: argparse.Namespace, report: Report) -> None
 
 def run(job: Job, report: Report) -> None:
     # Imported late, so that help and usage errors need not wait for the GIS libraries.
-    result = importlib.import_module(f"...core.{job.command}", __name__).run(job, report.progress)
+    result = importlib.import_module(f"...{job.folder}.{job.command}", __name__).run(job, report.progress)
     report.result(job, result)

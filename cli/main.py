@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
-from ..jobs import SegmentJob, TreesJob, VectorizeJob, WeedsJob
+from ..jobs import AssessJob, ExportJob, SegmentJob, TrainJob, TreesJob, VectorizeJob, WeedsJob
 from . import demo, job, models
 from .report import JsonLines, Terminal, listening
 
@@ -29,7 +29,7 @@ def parser() -> Parser:
     root.add_argument("--json", action="store_true", help="report progress, messages and totals as JSON lines")
     root.add_argument("--attached", action="store_true", help="cancel when standard input closes")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for kind in (TreesJob, WeedsJob, SegmentJob, VectorizeJob):
+    for kind in (TreesJob, WeedsJob, SegmentJob, VectorizeJob, TrainJob, AssessJob, ExportJob):
         job.add(commands, kind)
     models.add(commands)
     demo.add(commands)
@@ -50,8 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         report.error(str(error))
         return 2
-    except KeyboardInterrupt:
-        report.error("Cancelled.")
+    except KeyboardInterrupt as cancel:
+        report.error(f"Cancelled. {cancel}".strip())
         return 130
     return 0
 

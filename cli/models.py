@@ -9,18 +9,20 @@ from .report import Report
 
 
 def add(commands: argparse._SubParsersAction[Any]) -> None:
-    commands.add_parser("models", help="List the bundled models.").set_defaults(run=_run)
+    command = commands.add_parser("models", help="List the bundled models, or show a model's card.")
+    command.add_argument("models", nargs="*", metavar="NAME|FILE")
+    command.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
     from ..core.model import catalog
 
-    for name in catalog.BUNDLED:
+    for name in arguments.models or catalog.BUNDLED:
         card = catalog.load(name).card
-        if name != card.name:
+        if name in catalog.BUNDLED and name != card.name:
             print(f"{name}: another name for {card.name} ({card.architecture}).\n")
             continue
-        print(f"{name}: {card.description}")
+        print(f"{card.name}: {card.description}")
         print(f"  Architecture: {card.architecture}")
         print(f"  Input: {', '.join(card.channels)}, at {card.resolution_cm[0]:g} to {card.resolution_cm[1]:g} cm")
         print(f"  Classes: {', '.join(card.classes)}")

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from ..jobs import Job
 
 if TYPE_CHECKING:
-    from ..core.result import Result
+    from ..core.result import Outcome
 
 
 class Terminal(logging.Handler):
@@ -32,24 +32,30 @@ class Terminal(logging.Handler):
         self.waiting.append(record.getMessage())
 
     def progress(self, fraction: float) -> None:
-        while self.waiting:
-            tqdm.write(self.waiting.pop(0), file=sys.stderr)
+        self._say_waiting()
         if self.bar is None:
             layout = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
             self.bar = tqdm(total=1000, bar_format=layout, leave=False, disable=None, smoothing=0.1)
         self.bar.update(round(fraction * 1000) - self.bar.n)
 
-    def result(self, job: Job, result: Result) -> None:
+    def result(self, job: Job, result: Outcome) -> None:
         self._end_bar()
-        for name, label in job.totals.items():
-            value = getattr(result, name)
-            print(f"{label}: {value if isinstance(value, int) else format(value, '.2f' if value >= 1 else '.4f')}")
+        self._say_waiting()
+        for name, value in _totals(job, result).items():
+            shown = value if isinstance(value, int) else format(value, ".2f" if value > 1 else ".4f")
+            print(f"{job.totals[name]}: {shown}")
+        for title, rows in result.tables.items():
+            print(f"\n{title}\n{_aligned(rows)}")
         for path in result.outputs.values():
             print(f"Wrote {path}")
 
     def error(self, message: str) -> None:
         self._end_bar()
         print(f"agriseg: {message}", file=sys.stderr)
+
+    def _say_waiting(self) -> None:
+        while self.waiting:
+            tqdm.write(self.waiting.pop(0), file=sys.stderr)
 
     def _end_bar(self) -> None:
         if self.bar is not None:
@@ -66,9 +72,9 @@ class JsonLines(logging.Handler):
     def progress(self, fraction: float) -> None:
         self._send({"progress": round(fraction, 4)})
 
-    def result(self, job: Job, result: Result) -> None:
+    def result(self, job: Job, result: Outcome) -> None:
         outputs = {name: str(path) for name, path in result.outputs.items()}
-        self._send({"totals": {name: getattr(result, name) for name in job.totals}, "outputs": outputs})
+        self._send({"totals": _totals(job, result), "tables": result.tables, "outputs": outputs})
 
     def error(self, message: str) -> None:
         self._send({"error": message})
@@ -80,6 +86,16 @@ class JsonLines(logging.Handler):
 
 
 Report = Terminal | JsonLines
+
+
+def _totals(job: Job, result: Outcome) -> dict[str, float]:
+    return {name: result.totals[name] for name in job.totals if name in result.totals}
+
+
+def _aligned(rows: list[list[Any]]) -> str:
+    cells = [[f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import cv2
 import rasterio
 import rasterio.windows
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 Progress = Callable[[float], None]
 WORKERS = cv2.getNumberOfCPUs()  # Unlike os.cpu_count, this respects affinity and container quotas.
@@ -30,8 +31,10 @@ class Window(NamedTuple):
     def gdal(self) -> rasterio.windows.Window:
         return rasterio.windows.Window(self.left, self.top, *self.shape[::-1])
 
-    def grown(self, margin: int) -> "Window":
-        return Window(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+    def grown(self, margin: int, after: int | None = None) -> "Window":
+        """`after` is the margin on the right and at the bottom, if that differs."""
+        after = margin if after is None else after
+        return Window(self.left - margin, self.top - margin, self.right + after, self.bottom + after)
 
     def clipped(self, to: "Window") -> "Window":
         left, top = max(self.left, to.left), max(self.top, to.top)
@@ -54,7 +57,7 @@ class Window(NamedTuple):
         ]
 
 
-def each(work: Callable[[Window], Result], windows: Sequence[Window], progress: Progress) -> Iterator[Result]:
+def each(work: Callable[[Part], Result], windows: Sequence[Part], progress: Progress) -> Iterator[Result]:
     """`work` on every window, in order. Workers run only a little ahead of the consumer."""
     pool = ThreadPoolExecutor(WORKERS)
     running: deque[Future[Result]] = deque()

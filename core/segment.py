@@ -13,7 +13,8 @@ from .result import Result
 
 def run(job: SegmentJob, progress: Progress | None = None) -> Result:
     with bounded_cache(), staged(job) as staging:
-        mosaic, model = Mosaic.open(job), catalog.load(str(job.model))
+        mosaic = Mosaic.open(job)
+        model = catalog.load(str(job.model), mosaic.bands)
         plan = Plan.of(job, mosaic, model.card)
         blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 1))
         return Result(

@@ -36,7 +36,8 @@ def map_trees(
 
 def run(job: TreesJob, progress: Progress | None = None) -> Result:
     with bounded_cache(), staged(job) as staging:
-        mosaic, model = Mosaic.open(job), catalog.load(job.model or "trees")
+        mosaic = Mosaic.open(job)
+        model = catalog.load(job.model or "trees", mosaic.bands)
         canopy = catalog.class_number(model.card, "canopy")
         plan = Plan.of(job, mosaic, model.card, CONTEXT_M)
         grid = plan.grid.cropped(plan.window)

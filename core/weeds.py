@@ -32,7 +32,8 @@ def map_weeds(
 
 def run(job: WeedsJob, progress: Progress | None = None) -> Result:
     with bounded_cache(), staged(job) as staging:
-        mosaic, model = Mosaic.open(job), catalog.load(job.model or "weeds-nir")
+        mosaic = Mosaic.open(job)
+        model = catalog.load(job.model or ("weeds-nir" if "nir" in mosaic.bands else "weeds-rgb"), mosaic.bands)
         layers = {"output": "weed", "crop": "crop"} if job.crop else {"output": "weed"}
         numbers = {name: catalog.class_number(model.card, wanted) for name, wanted in layers.items()}
         plan = Plan.of(job, mosaic, model.card)

@@ -45,8 +45,8 @@ def raster(tmp_path):
 
 @pytest.fixture
 def layer(tmp_path):
-    def write(shapes, name="area.gpkg", crs="EPSG:32632", to=None):
-        frame = geopandas.GeoDataFrame(geometry=shapes, crs=crs)
+    def write(shapes, name="area.gpkg", crs="EPSG:32632", to=None, **fields):
+        frame = geopandas.GeoDataFrame(fields, geometry=shapes, crs=crs)
         frame.to_crs(to or crs).to_file(tmp_path / name)
         return tmp_path / name
 

@@ -17,7 +17,14 @@ def test_the_wheel_holds_the_whole_engine_and_nothing_else(tmp_path):
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-I", "-c", build], cwd=tmp_path / "source", check=True, capture_output=True)
     held = {name for name in zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist() if ".dist-info" not in name}
-    patterns = ("*.py", "cli/**/*.py", "core/**/*.py", "training/**/*.py", "resources/models/*")
+    patterns = (
+        "*.py",
+        "cli/**/*.py",
+        "core/**/*.py",
+        "training/**/*.py",
+        "resources/models/*",
+        "resources/reports/*",
+    )
     assert held == {f"agriseg/{path.relative_to(ROOT).as_posix()}" for p in patterns for path in ROOT.glob(p)}
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..core.model.card import Card
-from ..core.model.channels import level, network_input
+from ..core.model.channels import level
 from .scenes.paint import axes, blur, log_uniform
 
 
@@ -42,6 +42,23 @@ def other_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
         image = image + rng.uniform(0, 1.2) * (image - blur(image, 1.2))
     grain = rng.standard_normal((*image.shape[:2], 1), dtype=np.float32) * (0.06 * rng.random() ** 3)
     return np.maximum(image * (1 + grain), 0)
+
+
+def other_light(rng: Generator, image: np.ndarray) -> np.ndarray:
+    """Another brightness and contrast."""
+    return np.float32(0.4 * rng.lognormal(0, 0.15)) * (np.maximum(image, 0) / 0.4) ** log_uniform(rng, 0.85, 1.18)
+
+
+def spoiled(rng: Generator, image: np.ndarray) -> np.ndarray:
+    """Now and then with Gaussian noise, salt and pepper, or pixels of random colours."""
+    kind, hit = rng.integers(12), rng.random(image.shape[:2]) < 0.01 * rng.random()
+    if kind == 0:
+        return image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.03)
+    if kind == 1:
+        image[hit] = rng.integers(2, size=(hit.sum(), 1))
+    elif kind == 2:
+        image[hit] = rng.random((hit.sum(), image.shape[2]))
+    return image
 
 
 def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
@@ -81,4 +98,4 @@ def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray
         valid = (along < rng.uniform(-0.35, 0.5) * size) & (across < rng.uniform(-0.3, 1.5) * size)
     gain = card.brightness / max(level(image[::4, ::4]), 1e-6) * rng.lognormal(0, 0.2)
     bands = dict(zip(card.bands, np.moveaxis(image, 2, 0), strict=True))
-    return network_input(card.channels, bands, valid, gain), valid
+    return card.inputs(bands, valid, gain), valid

@@ -50,7 +50,9 @@ class State:
     def save(self, path: Path, network: nn.Module, optimizer: Optimizer) -> None:
         parts = {"best.": self.best, "network.": network.state_dict()}
         parts |= {f"moments.{number}.": moments for number, moments in optimizer.state_dict()["state"].items()}
-        tensors = {at + name: value.cpu().contiguous() for at, part in parts.items() for name, value in part.items()}
+        tensors = {
+            at + name: value.cpu().contiguous() for at, part in parts.items() for name, value in part.items()
+        }
         partial = path.with_name(path.name + ".part")
         save_file(tensors, partial, {"state": json.dumps({name: getattr(self, name) for name in NUMBERS})})
         partial.replace(path)

@@ -87,7 +87,12 @@ def fit(
     state = state or State.load(checkpoint)
     stepper = _Stepper(network, draw, class_weights, schedule, device, state)
     losses: list[float] = []
-    began, last_done, last_seconds, cost = time.monotonic() - state.seconds, schedule.done(state), state.seconds, 0.0
+    began, last_done, last_seconds, cost = (
+        time.monotonic() - state.seconds,
+        schedule.done(state),
+        state.seconds,
+        0.0,
+    )
 
     def end_round() -> None:
         text = f"Step {state.step}: loss {np.mean(losses):.4f}"

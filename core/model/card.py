@@ -3,9 +3,12 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from .channels import BANDS, INDICES
+import numpy as np
+
+from .channels import BANDS, INDICES, Bands, network_input
 
 FORMAT = 1
+ANY_RESOLUTION = (0.001, 100_000.0)  # For a model that runs on a mosaic's own pixels.
 CORE = "core"  # An extra map: 1 in the middle of each crown, falling to 0 at its outline.
 
 
@@ -56,6 +59,18 @@ class Card:
     @property
     def outputs(self) -> int:
         return len(self.classes) + len(self.extras)
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The context that the network needs before and after a tile."""
+        return 0, 0
+
+    def gain(self, level: float, dtype: str) -> float:
+        """The factor for the bands of a mosaic with this typical value."""
+        return self.brightness / level if level else 1.0
+
+    def inputs(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
+        return network_input(self.channels, bands, valid, gain)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -1,6 +1,6 @@
 """The bundled models, by name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...errors import InputError
@@ -9,16 +9,21 @@ from .card import Card
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
-BUNDLED = {"trees": "trees.onnx", "trees-fast": "trees.onnx", "weeds-nir": "weeds-nir.onnx"}
+BUNDLED = {
+    "trees": "trees.onnx",
+    "trees-fast": "trees.onnx",
+    "weeds-nir": "weeds-nir.onnx",
+    "weeds-rgb": "weeds-rgb.onnx",
+}
 
 
-def load(model: File) -> Model:
-    """A bundled model by its name, or a model file."""
+def load(model: File, bands: Sequence[str] = ()) -> Model:
+    """A bundled model by its name, or a model file. `bands` are the mosaic's, for a model that names none."""
     if str(model) in BUNDLED:
         return Model.read(FOLDER / BUNDLED[str(model)])
     if not Path(model).is_file():
         raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")
-    return Model.read(Path(model))
+    return Model.read(Path(model), bands)
 
 
 def require_bands(card: Card, bands: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Reading a model file: one ONNX graph, with its card among the metadata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,20 +27,24 @@ class Model:
     graph: bytes
 
     @classmethod
-    def read(cls, path: Path) -> "Model":
+    def read(cls, path: Path, bands: Sequence[str] = ()) -> "Model":
         try:
             graph = path.read_bytes()
-            cards = [entry for entry in _fields(graph, METADATA) if _fields(entry, KEY) == [CARD_KEY.encode()]]
-            if not cards:
-                raise ValueError("it has no AgriSeg card")
+            if not _fields(graph, GRAPH):
+                raise DecodeError
             if _fields(graph, GRAPH, INITIALIZER, EXTERNAL_DATA):
                 raise ValueError("it keeps its weights in other files")
-            return cls(path, Card.from_json(b"".join(_fields(cards[0], VALUE)).decode()), graph)
+            metadata = {_text(entry, KEY): _text(entry, VALUE) for entry in _fields(graph, METADATA)}
+            if CARD_KEY in metadata:
+                return cls(path, Card.from_json(metadata[CARD_KEY]), graph)
+            from .deepness import ForeignCard
+
+            return cls(path, ForeignCard.of(path.stem, graph, metadata, bands), graph)
         except DecodeError as error:
             raise unusable(path, "it is damaged, or not an ONNX file") from error
-        except (KeyError, TypeError) as error:
+        except (AttributeError, LookupError, TypeError) as error:
             raise unusable(path, f"its card is malformed: {error}") from error
-        except (OSError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise unusable(path, error) from error
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -59,5 +64,10 @@ def _fields(message: bytes, number: int, *nested: int) -> list[bytes]:
     return [inner for value in values for inner in _fields(value, *nested)] if nested else values
 
 
+def _text(message: bytes, number: int) -> str:
+    return b"".join(_fields(message, number)).decode()
+
+
 def unusable(path: Path, cause: object) -> InputError:
+    cause = str(cause).strip().rpartition("\n")[2]  # OpenVINO gives the cause after a trace.
     return InputError(f"Cannot use the model {path} ({cause}); `agriseg models` lists the bundled ones.")

@@ -15,6 +15,13 @@ def gpus() -> list[str]:
     return [name for name, there in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if there.is_available()]
 
 
+def torch_device(option: str) -> str:
+    device = next(iter(gpus()), "cpu") if option == "auto" else option.removeprefix("torch-")
+    if device not in ("cpu", *gpus()):
+        raise InputError(f"Torch finds no {device} device; check the driver, or use --device cpu.")
+    return device
+
+
 def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
     if card.architecture not in ARCHITECTURES:
         raise ValueError(f"only --device cpu can run the architecture {card.architecture!r}")
@@ -26,10 +33,8 @@ def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
 
 class TorchRuntime:
     def __init__(self, card: Card, weights: Mapping[str, np.ndarray], device: str) -> None:
-        if device not in ("cpu", *gpus()):
-            raise InputError(f"Torch finds no {device} device; check the driver, or use --device cpu.")
-        self.device = device
-        self.network = rebuilt(card, weights).to(device)
+        self.device = torch_device(device)
+        self.network = rebuilt(card, weights).to(self.device)
         self.turn = threading.Lock()  # One batch at a time bounds the device's memory.
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:

@@ -31,13 +31,13 @@ def start(model: Model, device: str, workers: int) -> Runtime:
         from .on_torch import TorchRuntime
 
         log.info("Running %s on %s with torch.", model.card.name, device)
-        return TorchRuntime(model.card, model.weights(), device.removeprefix("torch-"))
+        return TorchRuntime(model.card, model.weights(), device)
     except (RuntimeError, ValueError) as error:
         raise unusable(model.path, error) from error
 
 
 def _has_torch() -> bool:
-    return all(map(find_spec, ("torch", "timm", "onnx")))
+    return all(map(find_spec, ("torch", "timm")))
 
 
 def _best_device(model: Model) -> str:
@@ -45,6 +45,6 @@ def _best_device(model: Model) -> str:
     if not (apple_silicon or shutil.which("nvidia-smi")) or not _has_torch():
         return "cpu"
     from ..networks import ARCHITECTURES
-    from .on_torch import gpus
+    from .on_torch import torch_device
 
-    return next(iter(gpus()), "cpu") if model.card.architecture in ARCHITECTURES else "cpu"
+    return torch_device("auto") if model.card.architecture in ARCHITECTURES else "cpu"

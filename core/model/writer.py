@@ -14,9 +14,27 @@ from .file import BYTES, CARD_KEY, SCALE
 SMALLEST_PACKED = 16384  # Small layers save little space, and suffer most from rounding.
 
 
-def write_model(trained: torch.nn.Module, card: Card, path: Path) -> None:
+def write_model(network: torch.nn.Module, card: Card, path: Path, graph: bytes | None = None) -> None:
+    """`graph` is a model file of the same network, or what `traced` gave; it saves seconds of tracing."""
+    model = onnx.load_model_from_string(graph or traced(card))
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    for name, value in network.state_dict().items():
+        weight = value.numpy()
+        if name + BYTES in stored:
+            scale = np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True), 1e-12) / 127
+            parts = {name + BYTES: (weight / scale).round().astype(np.int8), name + SCALE: scale}
+        else:
+            parts = {name: weight} if value.is_floating_point() else {}
+        for part, values in parts.items():
+            stored[part].CopyFrom(numpy_helper.from_array(values, part))
+    helper.set_model_props(model, {CARD_KEY: card.to_json()})
+    onnx.checker.check_model(model)
+    onnx.save_model(model, path)
+
+
+def traced(card: Card) -> bytes:
+    """The card's network, with places for its weights."""
     network = Probabilities(card).eval()
-    network.load_state_dict(trained.state_dict())
     tile = torch.zeros(1, len(card.channels), card.tile, card.tile)
     # Without `optimize` every weight keeps its name, so that torch can load the file again.
     program = torch.onnx.export(network, (tile,), dynamo=True, optimize=False, opset_version=18, verbose=False)
@@ -28,20 +46,17 @@ def write_model(trained: torch.nn.Module, card: Card, path: Path) -> None:
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
     _pack(graph)
-    helper.set_model_props(model, {CARD_KEY: card.to_json()})
-    onnx.checker.check_model(model)
-    onnx.save_model(model, path)
+    return model.SerializeToString()
 
 
 def _pack(graph: onnx.GraphProto) -> None:
-    """Store large convolution weights in 8 bits, with a scale for each filter; the graph expands them."""
+    """Large convolution weights take 8 bits, with a scale for each filter; the graph expands them."""
     for tensor in list(graph.initializer):
-        name, weight = tensor.name, numpy_helper.to_array(tensor)
-        if weight.ndim != 4 or weight.size < SMALLEST_PACKED:
+        name = tensor.name
+        if len(tensor.dims) != 4 or np.prod(tensor.dims) < SMALLEST_PACKED:
             continue
-        scale = np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True), 1e-12) / 127
-        tensor.CopyFrom(numpy_helper.from_array((weight / scale).round().astype(np.int8), name + BYTES))
-        graph.initializer.append(numpy_helper.from_array(scale, name + SCALE))
+        tensor.CopyFrom(onnx.TensorProto(name=name + BYTES))
+        graph.initializer.add(name=name + SCALE)
         graph.node.insert(0, helper.make_node("Mul", [name + ".float", name + SCALE], [name]))
         graph.node.insert(
             0, helper.make_node("Cast", [name + BYTES], [name + ".float"], to=onnx.TensorProto.FLOAT)

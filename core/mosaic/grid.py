@@ -14,6 +14,7 @@ import pyproj
 import shapely
 from affine import Affine
 from rasterio.io import DatasetReader
+from rasterio.warp import Resampling, reproject, transform_bounds
 
 from ...errors import InputError
 from ..blocks import Window
@@ -37,19 +38,25 @@ class Grid:
     @classmethod
     def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> "Grid":
         """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
-        transform, size = dataset.transform, (dataset.width, dataset.height)
-        system = _parsed(crs or (dataset.crs and dataset.crs.to_wkt()))
+        stated = crs or (dataset.crs and dataset.crs.to_wkt())
+        return cls.placed(dataset.name, dataset.transform, (dataset.width, dataset.height), stated, pixel_cm)
+
+    @classmethod
+    def placed(
+        cls, name: str, transform: Affine, size: tuple[int, int], crs: str | None, pixel_cm: float | None
+    ) -> "Grid":
+        system = _parsed(crs)
         if system is None or transform.is_identity:
             if pixel_cm is None:
                 raise InputError(
-                    f"{dataset.name} has no {'georeferencing' if transform.is_identity else 'CRS'}, so areas "
+                    f"{name} has no {'georeferencing' if transform.is_identity else 'CRS'}, so areas "
                     "are unknown; give its pixel size in centimetres with --pixel-size."
                 )
             # QGIS draws a plain picture downwards from the origin.
             placed = Affine.scale(1, -1) if transform.is_identity else transform
             return cls(None, placed, *size, Affine.scale(pixel_cm / 100))
         if pixel_cm is not None:
-            log.warning("%s is georeferenced, so --pixel-size is not used.", dataset.name)
+            log.warning("%s is georeferenced, so --pixel-size is not used.", name)
 
         unit = system.axis_info[0].unit_conversion_factor
         nominal = Affine.scale(unit) @ Affine(transform.a, transform.b, 0, transform.d, transform.e, 0)
@@ -59,7 +66,7 @@ class Grid:
         (east, north), (east_down, north_down) = grid._steps(np.array([size]) / 2)[..., 0]
         true = replace(grid, metres=Affine(east, east_down, 0, north, north_down, 0), uniform=False)
         if not true.pixel_area > 0:
-            raise InputError(f"The coordinates of {dataset.name} do not fit its CRS, {system.name}; give --crs.")
+            raise InputError(f"The coordinates of {name} do not fit its CRS, {system.name}; give --crs.")
         faithful = system.is_projected and np.allclose(grid.pixel_size, true.pixel_size, TRUE_SCALE, 0)
         return grid if faithful else true
 
@@ -105,6 +112,22 @@ class Grid:
     def cropped(self, window: Window) -> "Grid":
         transform = self.transform @ Affine.translation(window.left, window.top)
         return replace(self, transform=transform, height=window.shape[0], width=window.shape[1])
+
+    def under(self, other: "Grid") -> Window:
+        """The window of this grid that holds all of another."""
+        bounds = transformed(shapely.box(*other.window), other.transform).bounds
+        if not same_crs(self.crs, other.crs):
+            bounds = transform_bounds(other.crs, self.crs, *bounds)
+        edges = transformed(shapely.box(*np.clip(bounds, -1e12, 1e12)), ~self.transform).bounds
+        return Window(*map(round, edges)).grown(4).clipped(self.window)
+
+    def warped(self, values: np.ndarray, to: "Grid", empty: float, resampling: Resampling) -> np.ndarray:
+        """Values on this grid, bands first, moved to another. `empty` marks no data in both."""
+        out = np.full((len(values), to.height, to.width), empty, values.dtype)
+        crs = self.crs or to.crs or "EPSG:3857"  # With no CRS, any one will do.
+        source = {"src_transform": self.transform, "src_crs": crs, "src_nodata": empty}
+        target = {"dst_transform": to.transform, "dst_crs": to.crs or crs, "dst_nodata": empty}
+        return reproject(values, out, **source, **target, resampling=resampling)[0] if values.size else out
 
     def _steps(self, pixels: np.ndarray) -> np.ndarray:
         """Metres east and north of a step to the next column, and of one to the next row."""

@@ -41,7 +41,8 @@ def _source(path: File, job: TreesJob, mosaic: Grid) -> Source:
         if dataset.count > 2:
             raise InputError(f"{path} has {dataset.count} bands; a height model has one, in metres.")
         grid = Grid.of(dataset, None if dataset.crs else mosaic.crs, None if mosaic.crs else job.pixel_size)
-        source = Source(str(path), grid, {"height": 1}, 2 if dataset.count == 2 else None, no_data(dataset))
+        alpha = 2 if dataset.count == 2 else None
+        source = Source(str(path), grid, {"height": 1}, dataset.dtypes[0], alpha, no_data(dataset))
     own, flight = (transformed(shapely.box(*g.window), g.transform) for g in (grid, mosaic))
     if grid.crs and mosaic.crs:
         own = shapely.geometry.shape(transform_geom(grid.crs, mosaic.crs, own))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ...jobs import MosaicJob
+from ...jobs import NetworkJob
 from ..blocks import Window
 from ..model.channels import BANDS, level
 from . import roles, survey
@@ -25,7 +25,7 @@ class Mosaic:
     in_strips: bool = False
 
     @classmethod
-    def open(cls, job: MosaicJob) -> "Mosaic":
+    def open(cls, job: NetworkJob) -> "Mosaic":
         paths = job.files("rasters")
         found, listings = [], []
         for path in paths:
@@ -65,10 +65,7 @@ class Mosaic:
         """The same mosaic with just these bands, which must be comparable with each other."""
         narrowed = [replace(s, bands={r: b for r, b in s.bands.items() if r in wanted}) for s in self.sources]
         sources = tuple(source for source in narrowed if source.bands)
-        types = {}
-        for source in sources:
-            with opened(source.path) as dataset:
-                types[dataset.dtypes[0]] = source.path
+        types = {source.dtype: source.path for source in sources}
         if len(types) > 1:
             listed = " and ".join(f"{path} is {dtype}" for dtype, path in types.items())
             raise InputError(f"The bands are on different scales: {listed}; give files from one export.")
@@ -90,11 +87,11 @@ class Mosaic:
         return float(np.mean([level(band) if band.size else 0 for band in samples]))
 
 
-def _source(path: str, job: MosaicJob, bands: dict[str, int], alpha: int | None) -> Source:
+def _source(path: str, job: NetworkJob, bands: dict[str, int], alpha: int | None) -> Source:
     with opened(path) as dataset:
         grid = Grid.of(dataset, job.crs, job.pixel_size)
-        nodata = no_data(dataset, job.nodata)
+        dtype, nodata = dataset.dtypes[0], no_data(dataset, job.nodata)
         collars = survey.collars(dataset, list(bands.values()))
     taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
     log.info("%s: %d x %d pixels of %.3g cm; bands %s.", path, grid.width, grid.height, grid.pixel_cm, taken)
-    return Source(path, grid, bands, alpha, nodata, collars)
+    return Source(path, grid, bands, dtype, alpha, nodata, collars)

@@ -1,19 +1,17 @@
 """One raster file: its values and valid pixels, on any grid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-import shapely
 from affine import Affine
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
-from rasterio.warp import reproject, transform_bounds
 
 from ..blocks import Window
 from .files import opened
-from .grid import Grid, same_crs, transformed
+from .grid import Grid, same_crs
 from .resample import Axis, resampled
 
 CHUNK_PIXELS = 2**21  # Source pixels decoded at a time.
@@ -26,6 +24,7 @@ class Source:
     path: str
     grid: Grid
     bands: dict[str, int]  # Band numbers by role.
+    dtype: str
     alpha: int | None = None
     nodata: tuple[float, ...] = ()
     collars: tuple[float, ...] = ()  # Plain colours that stand for empty ground.
@@ -99,26 +98,10 @@ class Source:
 
     def _warped(self, dataset: DatasetReader, own: Affine, target: Grid) -> tuple[np.ndarray, np.ndarray]:
         """The slow way, for a file that is turned or in another CRS."""
-        crs = self.grid.crs or "EPSG:3857", target.crs or "EPSG:3857"  # With no CRS, any one will do.
-        bounds = transform_bounds(crs[1], crs[0], *_bounds(target.transform, target.window))
-        left, top, right, bottom = (round(edge) for edge in _bounds(~own, bounds))
-        needed = Window(left, top, right, bottom).grown(4).clipped(Window(0, 0, dataset.width, dataset.height))
-        warped = np.full((len(self.bands), target.height, target.width), np.nan, np.float32)
+        stored = replace(self.grid, transform=own, width=dataset.width, height=dataset.height)
+        needed, values = stored.under(target), np.zeros((len(self.bands), 0, 0), np.float32)
         if all(needed.shape):
             values, valid = self.decode(dataset, needed)
-            reproject(
-                np.where(valid, values, np.nan).astype(np.float32),
-                warped,
-                src_transform=own @ Affine.translation(needed.left, needed.top),
-                src_crs=crs[0],
-                src_nodata=np.nan,
-                dst_transform=target.transform,
-                dst_crs=crs[1],
-                dst_nodata=np.nan,
-                resampling=Resampling.bilinear,
-            )
+            values = np.where(valid, values, np.nan).astype(np.float32)
+        warped = stored.cropped(needed).warped(values, target, np.nan, Resampling.bilinear)
         return np.nan_to_num(warped), ~np.isnan(warped[0])
-
-
-def _bounds(by: Affine, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-    return transformed(shapely.box(*box), by).bounds

@@ -78,7 +78,10 @@ class Probabilities(Logits):
         self.classes = len(card.classes)
 
     def forward(self, channels: Tensor) -> Tensor:
-        logits = super().forward(channels)
-        if logits.shape[1] == self.classes:
-            return logits.softmax(1)
-        return torch.cat([logits[:, : self.classes].softmax(1), logits[:, self.classes :].sigmoid()], 1)
+        return activated(super().forward(channels), self.classes)
+
+
+def activated(logits: Tensor, classes: int) -> Tensor:
+    if logits.shape[1] == classes:
+        return logits.softmax(1)
+    return torch.cat([logits[:, :classes].softmax(1), logits[:, classes:].sigmoid()], 1)

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,11 +13,9 @@ from rasterio.errors import RasterioError
 
 from ...errors import InputError
 from ...jobs import Job
-from ...options import INPUTS, OUTPUTS, RASTER_EXTENSIONS, VECTOR_DRIVERS, options
+from ...options import INPUTS, OUTPUTS, options
 from .layers import copy_layer
 
-# The first of each is taken for a name with no extension.
-EXTENSIONS = {"polygons_out": tuple(VECTOR_DRIVERS), "raster_out": RASTER_EXTENSIONS}
 # Indexes, statistics and overviews of an old output would misdescribe the new one.
 SHAPEFILE_EXTRAS = (".qix", ".sbn", ".sbx", ".prj", ".qpj", ".cpg")
 RASTER_EXTRAS = (".aux.xml", ".ovr", ".msk")
@@ -27,15 +26,18 @@ class Staging:
     """Where to write each output of a job, by its option's name."""
 
     def __init__(self, finals: dict[str, Path], folders: ExitStack) -> None:
-        def beside(final: Path) -> Path:
-            final.parent.mkdir(parents=True, exist_ok=True)
-            folder = TemporaryDirectory(prefix=".agriseg-", dir=final.parent, ignore_cleanup_errors=True)
-            return Path(folders.enter_context(folder))
+        self.finals, self.folders = finals, folders
+        self.paths = {name: self._beside(final) / final.name for name, final in finals.items()}
 
-        self.finals = finals
-        self.paths = {name: beside(final) / final.name for name, final in finals.items()}
-        # Not in the system's temporary folder, which may be small, or held in memory.
-        self.scratch = beside(finals["output"]) / "scratch.tif"
+    @cached_property
+    def scratch(self) -> Path:
+        """Not in the system's temporary folder, which may be small, or held in memory."""
+        return self._beside(self.finals["output"]) / "scratch.tif"
+
+    def _beside(self, final: Path) -> Path:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        folder = TemporaryDirectory(prefix=".agriseg-", dir=final.parent, ignore_cleanup_errors=True)
+        return Path(self.folders.enter_context(folder))
 
     def commit(self) -> None:
         for name, final in self.finals.items():
@@ -80,7 +82,7 @@ def _checked_outputs(job: Job) -> dict[str, Path]:
     for name, option in options(job).items():
         if option.kind not in OUTPUTS or not (given := getattr(job, name)):
             continue
-        path, extensions = Path(given).absolute(), EXTENSIONS[option.kind]
+        path, extensions = Path(given).absolute(), OUTPUTS[option.kind]
         if path.is_dir():
             raise InputError(f"{given} is a folder; give a file name that ends in {extensions[0]}.")
         path = path if path.suffix else path.with_suffix(extensions[0])

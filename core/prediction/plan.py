@@ -34,7 +34,7 @@ class Plan:
         log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
         if not (level := mosaic.level(grid)):
             log.warning("The mosaic has no valid pixels.")
-        gain = card.brightness / level if level else 1.0
+        gain = card.gain(level, mosaic.sources[0].dtype)
         return cls(mosaic, card, grid, gain, area, area.grown(margin_m * 100 / grid.pixel_cm))
 
     @property

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from ..blocks import Progress, Window, each
-from ..model.channels import network_input
 from ..model.runtime import Runtime
 from .plan import Plan
 from .stitch import CERTAIN, Block, stitched
@@ -26,12 +25,13 @@ def predict_block(plan: Plan, runtime: Runtime, window: Window) -> Block:
     scores = np.zeros((plan.card.outputs, *footprint.shape), np.uint16)
     wanted = plan.reach.mask(footprint)
     if wanted.any():
-        bands, valid = plan.mosaic.read(plan.grid, footprint)
-        wanted &= valid
+        seen = footprint.grown(*plan.card.margins)
+        bands, valid = plan.mosaic.read(plan.grid, seen)
+        wanted &= valid[footprint.within(seen)]
 
         def channels(tile: Window) -> np.ndarray:
-            at = tile.within(footprint)
-            return network_input(plan.card.channels, {n: b[at] for n, b in bands.items()}, valid[at], plan.gain)
+            at = tile.grown(*plan.card.margins).within(seen)
+            return plan.card.inputs({n: b[at] for n, b in bands.items()}, valid[at], plan.gain)
 
         tiles = [tile for tile in tiling.tiles(window) if wanted[tile.within(footprint)].any()]
         for batch in (tiles[first : first + BATCH] for first in range(0, len(tiles), BATCH)):

@@ -56,7 +56,7 @@ def test_roles_may_begin_with_a_skip(mosaic, ndvi_model, capsys):
         ("trees mosaic.tif -o out.gpkg --area notes.txt", "notes.txt"),
         ("trees mosaic.tif -o out.gpkg --model oaks", "no model oaks"),
         ("trees mosaic.tif -o out.gpkg --model cut.tif", "damaged"),
-        ("weeds mosaic.tif -o out.gpkg", "needs nir"),
+        ("weeds mosaic.tif -o out.gpkg --model weeds-nir", "needs nir"),
         ("vectorize mosaic.tif -o out.gpkg --values one", "--values"),
     ],
 )

@@ -36,9 +36,16 @@ def test_weeds_are_cut_at_the_area_of_interest(field, ndvi_model, layer, tmp_pat
     assert geopandas.read_file(result.output).total_bounds[[0, 2]] == pytest.approx([500_015, 500_025], abs=1e-6)
 
 
-def test_rgb_is_refused_with_the_missing_band(raster, discs, tmp_path):
-    with pytest.raises(InputError, match="needs nir, but the mosaic has only red, green, blue"):
-        map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "weeds.gpkg")
+def test_the_bands_choose_the_model(raster, discs, tmp_path, caplog):
+    caplog.set_level("INFO", "agriseg")
+    map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "a.gpkg")
+    map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "b.gpkg", bands="red,green,nir")
+    assert [message.split()[1] for message in caplog.messages if "Running" in message] == ["weeds-rgb", "weeds-nir"]
+
+
+def test_a_missing_band_is_named_with_a_model_that_fits(raster, discs, tmp_path):
+    with pytest.raises(InputError, match=r"needs nir, but the mosaic has only red, green, blue.*--model weeds-rgb"):
+        map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "weeds.gpkg", model="weeds-nir")
 
 
 def test_a_tree_model_is_refused(field, green_model, tmp_path):

@@ -42,11 +42,12 @@ CARD = Card(
         Source("timm/densenet121.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
     ),
 )
-SCHEDULE = Schedule(steps=4000, batch=6, rate=1.5e-3)
-GENERATED_SCENES = 300
+SCHEDULE = Schedule(steps=3000, batch=6, rate=1.5e-3)
+GENERATED_SCENES = 600
 GENERATED_SHARE = 0.25
 PLANT_NDVI = 0.23  # Where the crop frames' labels end.
 LEAF_RATIO = 3.1  # NIR over red on a leaf, as a multiple of that on soil.
+SPECK = 60  # Pixels.
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 
 
@@ -69,7 +70,13 @@ def real_frames(folder: Path) -> dict[int, list[np.ndarray]]:
         # Grass on the margins is labelled as soil.
         grass = blur(~plants & (nir > 2 * red) & (nir > 1), 5) > 0.4
         known = (classes != 255) & (plants | (blur(grass, 4) < 0.1))
-        frames[int(np.median(classes[plants]))].append(np.dstack([nir, red, plants, known]))
+        kind = int(np.median(classes[plants]))
+        if kind == CROP:
+            # Specks between the rows are labelled as crop, but are seedling weeds.
+            _, patches, stats, _ = cv2.connectedComponentsWithStats(plants.view(np.uint8))
+            specks = plants & (stats[:, cv2.CC_STAT_AREA] < SPECK)[np.asarray(patches, np.int32)]
+            plants, known = plants & ~specks, known & (blur(specks, 1.5) < 0.05)
+        frames[kind].append(np.dstack([nir, red, plants, known]))
     return frames
 
 
@@ -85,22 +92,32 @@ def collage(rng: Generator, frames: dict[int, list[np.ndarray]]) -> tuple[np.nda
     zoom = log_uniform(rng, 0.4, 0.8) if rng.random() < 0.25 else rng.uniform(0.8, 1.2)
 
     def layer(kind: int) -> np.ndarray:
-        growth = log_uniform(rng, 0.8, 1.5) if kind == CROP else log_uniform(rng, 0.8, 1.3)
+        growth = log_uniform(rng, 0.8, 1.5) if kind == CROP else log_uniform(rng, 0.8, 1.7)
         return view(rng, frames[kind][rng.integers(len(frames[kind]))], size, zoom * growth)
 
     # Either kind is laid on either, so that a cut edge says nothing about the class.
     stacks = [[CROP], [WEED], [WEED, CROP], [WEED, CROP, CROP], [CROP, WEED, CROP], [CROP, CROP, WEED]]
-    ground, *kinds = stacks[rng.choice(len(stacks), p=[0.07, 0.08, 0.2, 0.2, 0.35, 0.1])]
+    ground, *kinds = stacks[rng.choice(len(stacks), p=[0.08, 0.04, 0.3, 0.2, 0.3, 0.08])]
     base, one_hot = layer(ground), np.eye(3, dtype=np.float32)
     bands, classes, known = base[..., :2], over(one_hot[0], one_hot[ground], base[..., 2]), base[..., 3]
+    if ground == WEED:
+        # Low weeds are dimmer than the crop that stands over them.
+        bands = bands * (1 - blur(base[..., 2], 1)[..., None] * np.float32([1, 0.6]) * rng.uniform(0, 0.3))
     for kind in kinds:
         top = layer(kind)
         cover = top[..., 2]
         if kind == WEED:
             cover = cover * (noise(rng, size, 70 * zoom, 4) > rng.uniform(-0.7, 0.9))
-        shade = np.roll(blur(cover, 2), rng.integers(-5, 6, 2), (0, 1)) * rng.uniform(0, 0.35)
-        opacity = blur(cv2.dilate(cover, np.ones((2, 2))), 0.7)
+        else:
+            # Only the lit leaves hide the weeds. Between them, the weeds show in the plant's shade.
+            lit = ramp((blur(top[..., 0], 1.2) - rng.uniform(0.8, 1.2)) / 0.05)
+            cover = cover * np.maximum(blur(lit, 1), 1 - classes[..., WEED])
+        shade = np.roll(blur(top[..., 2] if kind == CROP else cover, 3), rng.integers(-5, 6, 2), (0, 1))
+        shade *= rng.uniform(0, 0.55)
+        opacity = blur(cover, 0.7)
         tint = (rng.lognormal(0, 0.08) * rng.lognormal(0, 0.05, 2)).astype(np.float32)
+        if kind == WEED:
+            tint *= 1 - np.float32([1, 0.6]) * rng.uniform(0, 0.3)
         bands = over(bands * (1 - shade[..., None]), top[..., :2] * tint, opacity)
         classes, known = over(classes, one_hot[kind], cover), np.maximum(known, cover)
     return bands, classes, known
@@ -142,9 +159,10 @@ def draw(pool: Pool, rng: Generator) -> Example:
     if not generated:
         soil, leaf = (np.tanh(np.log(nir_gain * ratio**contrast) / 2) for ratio in (1, LEAF_RATIO))
         classes = relabelled(bands, classes, soil, leaf)
-    bands = other_lens(rng, bands, softest=1.0)
+    bands = other_lens(rng, bands, softest=1.8)
     inputs, valid = as_mapped(rng, CARD, bands)
-    return Example(inputs, np.moveaxis(classes, 2, 0), known * valid)
+    # Unlike a class weight, this does tip doubtful pixels to weed: a missed weed costs more.
+    return Example(inputs, np.moveaxis(classes, 2, 0), known * valid * (1 + 0.6 * classes[..., WEED]))
 
 
 def train(data: Path, work: Path) -> nn.Module:

@@ -14,7 +14,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma)
+    return cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma).reshape(image.shape)
 
 
 def noise(rng: Generator, size: int, grain: float, octaves: int = 3, falloff: float = 0.7) -> np.ndarray:

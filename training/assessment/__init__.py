@@ -1,0 +1,1 @@
+"""Comparing a map with labels. None of this needs torch."""

@@ -1,0 +1,130 @@
+"""One run of the train job, from the first weights to a model file with an honest card."""
+
+import logging
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from ..core.blocks import Progress
+from ..core.model.card import Source
+from ..core.model.file import Model
+from ..core.model.on_torch import torch_device
+from ..core.model.writer import traced, write_model
+from ..core.networks import ARCHITECTURES, Logits
+from ..errors import InputError
+from ..jobs import TrainJob
+from .checkpoint import State
+from .fit import Schedule, fit
+from .ground.lesson import Lesson
+from .ground.sampling import Sampler
+from .ground.validation import Validation, completed
+
+log = logging.getLogger(__name__)
+RATE, ADAPTING_RATE = 2.5e-3, 1e-3
+WRITING_S = 3
+
+
+class Course:
+    def __init__(self, job: TrainJob, lesson: Lesson, base: Model | None, output: Path) -> None:
+        self.job, self.lesson, self.base, self.device = job, lesson, base, torch_device(job.device)
+        self.checkpoint, card = output.with_suffix(".checkpoint"), lesson.card
+        options = base.graph if base else job.from_scratch, job.seed, job.batch
+        self.state = State.load(self.checkpoint, lesson.digest(*options))
+        if self.state.step:
+            log.info("Going on from step %d.", self.state.step)
+        elif output.exists() and not job.overwrite:
+            raise InputError(f"{output} is from other labels or options; choose another name, or use --overwrite.")
+
+        torch.manual_seed(job.seed)
+        self.network = self._first_network()
+        self.adapting = bool(base and (base.card.classes, base.card.extras) == (card.classes, card.extras))
+        self.validation = Validation(lesson.validation, card, lesson.labelled)
+        # Traced now, so that saving is quick after a cancel.
+        self.graph = base.graph if base and self.adapting and base.card.tile == card.tile else traced(card)
+        self.base_score: float | None = None
+
+    def run(self, began: float, progress: Progress) -> bool:
+        """Train, and say whether it was cancelled."""
+        job, lesson, pieces = self.job, self.lesson, self.lesson.training
+        if self.adapting:
+            self.base_score = self.validation(self.network.eval())
+            self.state.offer(self.base_score, self.network)
+            log.info("The base model's validation score is %.3f.", self.base_score)
+        if len(lesson.labelled) < len(lesson.card.classes):
+            pieces = [completed(piece, self.network, lesson.card, lesson.labelled) for piece in pieces]
+        sampler, budget = Sampler(pieces, lesson.card), 60 * job.minutes
+        seconds = math.inf if job.steps else max(budget - (time.monotonic() - began) - WRITING_S, budget / 2)
+        rate = ADAPTING_RATE if self.adapting else RATE
+        schedule = Schedule(job.batch, rate, job.steps or math.inf, seconds, seed=job.seed)
+        log.info("Training on %s.", self.device)
+        try:
+            fit(
+                *(self.network, sampler, lesson.class_weights, schedule, self.checkpoint),
+                state=self.state,
+                validate=self.validation,
+                progress=progress,
+                device=self.device,
+            )
+        except KeyboardInterrupt:
+            if not (self.state.step and self.state.best):
+                raise
+            return True
+        except torch.OutOfMemoryError as error:
+            raise InputError("The GPU ran out of memory; lower --batch, or use --device cpu.") from error
+        return False
+
+    def write(self, path: Path, cancelled: bool) -> dict[str, float]:
+        """Save the best weights, and return their scores."""
+        job, lesson, state = self.job, self.lesson, self.state
+        if not state.best:
+            raise InputError("Training gave no usable weights; check the bands' values, or try another --seed.")
+        self.network.load_state_dict(state.best)
+        scores = {name: round(value, 4) for name, value in self.validation.scores(self.network.eval()).items()}
+        labels = Path(job.labels).name
+        if not state.best_step:
+            log.warning(
+                "Training did not beat the base model, so its weights are kept. Label more, or train longer."
+            )
+        description = (
+            f"Trained on {lesson.extent(lesson.training)} of {labels}"
+            f"{f', from {self.base.card.name}' if self.base else ''}, with seed {job.seed}. These are the weights "
+            f"of step {state.best_step} of {state.step}{', when it was cancelled' if cancelled else ''}."
+        )
+        where = f"{lesson.extent(self.validation.pieces)} of {labels} kept apart, which also chose the best step"
+        card = replace(lesson.card, description=description, training_data=self._sources(), scores={where: scores})
+        write_model(self.network, card, path, self.graph)
+        base = {} if self.base_score is None else {"base_score": round(self.base_score, 4)}
+        return {**scores, **base, "steps": state.step}
+
+    def _first_network(self) -> Logits:
+        card = self.lesson.card
+        if self.base:
+            network, weights = Logits(card), self.base.weights()
+            # With other classes, the last layers start afresh.
+            fitting = (
+                name
+                for name, own in network.state_dict().items()
+                if name in weights and weights[name].shape == own.shape
+            )
+            network.load_state_dict({name: torch.tensor(weights[name]) for name in fitting}, strict=False)
+            return network
+        try:
+            return Logits(card, pretrained=not (self.job.from_scratch or self.state.step))
+        except OSError as error:
+            raise InputError(
+                f"Cannot download the ImageNet encoder of {card.architecture} from huggingface.co; "
+                "connect once, start from a model with --base, or use --from-scratch."
+            ) from error
+
+    def _sources(self) -> tuple[Source, ...]:
+        names = ", ".join(Path(path).name for path in self.job.files("rasters", "labels"))
+        own = Source(names, "supplied by whoever trained this model", "not stated")
+        encoder = ARCHITECTURES[self.lesson.card.architecture].encoder
+        if self.base:
+            return *self.base.card.training_data, own
+        if encoder and not self.job.from_scratch:
+            return Source(f"timm/{encoder.name}, the encoder's first weights", "timm", encoder.terms), own
+        return (own,)
