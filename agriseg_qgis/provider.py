@@ -6,7 +6,7 @@ from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from ..options import RASTER_EXTENSIONS
+from ..options import OUTPUTS
 from .algorithms import ALGORITHMS
 from .engine import ROOT, SETTING
 
@@ -38,4 +38,4 @@ class Provider(QgsProcessingProvider):
             self.addAlgorithm(algorithm())
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return [extension.removeprefix(".") for extension in RASTER_EXTENSIONS]
+        return [extension.removeprefix(".") for extension in OUTPUTS["raster_out"]]

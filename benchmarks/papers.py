@@ -92,7 +92,7 @@ def pooled(comparisons: list[Comparison]) -> dict[str, float]:
     scores = {name: confusion.totals()[name] for name in ("miou", "mpa", "accuracy", "f1")}
     scores |= {f"{classes[-1]} {name}": confusion.by_class()[name][-1] for name in ("iou", "f1")}
     curves = ([each.rocs[name] for each in comparisons if name in each.rocs] for name in classes)
-    scores["auc"] = np.mean([reduce(add, parts).auc() for parts in curves])
+    scores["auc"] = float(np.mean([reduce(add, parts).auc() for parts in curves]))
     if counts := [each.detection.counts for each in comparisons if each.detection]:
         scores["tree f1"] = detection_totals(np.sum(counts, 0))["f1"]
     return scores

@@ -40,6 +40,7 @@ def qgis() -> None:
 
     once(prefix, script.read_bytes(), install)
     variables = {**os.environ, "AGRISEG_PYTHON": str(python("engine")), "QT_QPA_PLATFORM": "offscreen"}
+    variables["AGRISEG_TRAINING_PYTHON"] = str(python("dev", "[dev]"))
     call(*conda, "pytest", "-ra", "--confcutdir", QGIS_TESTS, QGIS_TESTS, cwd=ROOT, env=variables)
 
 

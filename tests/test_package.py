@@ -20,6 +20,7 @@ def test_the_wheel_holds_the_whole_engine_and_nothing_else(tmp_path):
     patterns = (
         "*.py",
         "cli/**/*.py",
+        "jobs/*.py",
         "core/**/*.py",
         "training/**/*.py",
         "resources/models/*",

@@ -29,7 +29,9 @@ def run(name, feedback=None, **parameters):
 
 def test_every_algorithm_and_parameter_has_help():
     algorithms = QgsApplication.processingRegistry().providerById("agriseg").algorithms()
-    assert {algorithm.name() for algorithm in algorithms} == {"maptrees", "mapweeds", "segment", "vectorize"}
+    assert {algorithm.name() for algorithm in algorithms} == {
+        *("maptrees", "mapweeds", "segment", "vectorize", "train", "assess", "export")
+    }
     for algorithm in algorithms:
         assert len(algorithm.shortHelpString()) > 200
         assert all(parameter.help() for parameter in algorithm.parameterDefinitions())

@@ -195,6 +195,8 @@ def test_qgis_process(qgis_process, demo, expected, tmp_path):
 
 
 def test_qgis_process_fails_on_bad_input(qgis_process, demo, tmp_path):
-    done = qgis_process("agriseg:mapweeds", INPUT=demo / "orchard.tif", OUTPUT=tmp_path / "weeds.gpkg")
+    done = qgis_process(
+        "agriseg:mapweeds", INPUT=demo / "orchard.tif", MODEL="weeds-nir", OUTPUT=tmp_path / "weeds.gpkg"
+    )
     assert done.returncode != 0 and "needs nir" in done.stdout + done.stderr
     assert not list(tmp_path.iterdir())

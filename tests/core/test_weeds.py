@@ -40,11 +40,16 @@ def test_the_bands_choose_the_model(raster, discs, tmp_path, caplog):
     caplog.set_level("INFO", "agriseg")
     map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "a.gpkg")
     map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "b.gpkg", bands="red,green,nir")
-    assert [message.split()[1] for message in caplog.messages if "Running" in message] == ["weeds-rgb", "weeds-nir"]
+    assert [message.split()[1] for message in caplog.messages if "Running" in message] == [
+        "weeds-rgb",
+        "weeds-nir",
+    ]
 
 
 def test_a_missing_band_is_named_with_a_model_that_fits(raster, discs, tmp_path):
-    with pytest.raises(InputError, match=r"needs nir, but the mosaic has only red, green, blue.*--model weeds-rgb"):
+    with pytest.raises(
+        InputError, match=r"needs nir, but the mosaic has only red, green, blue.*--model weeds-rgb"
+    ):
         map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "weeds.gpkg", model="weeds-nir")
 
 

@@ -65,7 +65,8 @@ class Comparison:
         )
 
     def totals(self) -> dict[str, float]:
-        classes, totals = self.pairing.classes, {}
+        classes = self.pairing.classes
+        totals: dict[str, float] = {}
         if not self.pairing.boxed:
             totals |= self.confusion.totals()
             f1, table = self.confusion.by_class()["f1"], self.confusion.table

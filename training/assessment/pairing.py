@@ -57,9 +57,9 @@ class Pairing:
         scored_as = np.arange(256, dtype=np.uint8)
         if only:
             scored_as[: len(classes)] = np.arange(len(classes)) == only
-        sides = (_named(side, classes[only or -1]).on(grid, classes) for side in (mapped, labelled))
+        ours, theirs = (_named(side, classes[only or -1]).on(grid, classes) for side in (mapped, labelled))
         shown = ("other", classes[only]) if only else classes
-        pairing = cls(grid, Area.read(job.area, grid), shown, scored_as, *sides)
+        pairing = cls(grid, Area.read(job.area, grid), shown, scored_as, ours, theirs)
         return pairing._by_trees(mapped) if pairing.of_trees else pairing
 
     @property
@@ -102,10 +102,8 @@ class Pairing:
         if not len(labelled.shapes):
             raise InputError("No labelled tree lies on the scored ground; check the labels' place, and --area.")
         conf = source.polygons.fields.get("conf") if isinstance(source, ShapeLabels) else None
-        usable = conf is not None and conf.dtype.kind == "f"
-        return replace(
-            self, mapped=mapped.only(kept), labelled=labelled, confidence=conf[kept] if usable else None
-        )
+        conf = conf[kept] if conf is not None and conf.dtype.kind == "f" else None
+        return replace(self, mapped=mapped.only(kept), labelled=labelled, confidence=conf)
 
 
 def _classes(job: AssessJob, mapped: Labels, labelled: Labels) -> tuple[str, ...]:
@@ -157,7 +155,7 @@ def _grid(job: AssessJob, mapped: Labels, labelled: ShapeLabels) -> Grid:
         shapely.box(*shapely.total_bounds(ours)).buffer(labels_extent.length)
     ):
         raise InputError(f"{job.labels} lies nowhere near {job.input}; check its place and its CRS.")
-    beyond = np.count_nonzero(~shapely.intersects(labels_extent, ours))
+    beyond = int(np.count_nonzero(~shapely.intersects(labels_extent, ours)))
     if not job.area and beyond > max(20, 2 * (len(ours) - beyond)):
         raise InputError(
             f"{beyond} of the {len(ours)} polygons in {job.input} lie beyond the labels; give the fully "

@@ -69,7 +69,7 @@ def _sketch(comparison: Comparison) -> str:
                 # A missed tree often lies under a false one.
                 cv2.drawContours(verdicts, [outline], 0, verdict, 2 if verdict == MISSED else cv2.FILLED)
     palette = np.array([list(bytes.fromhex(colour[1:]))[::-1] for colour in COLOURS], np.uint8)
-    return base64.b64encode(cv2.imencode(".png", palette[verdicts])[1]).decode()
+    return base64.b64encode(cv2.imencode(".png", palette[verdicts])[1].tobytes()).decode()
 
 
 def _crown_areas(comparison: Comparison) -> list[list[float]]:

@@ -49,7 +49,8 @@ def set_apart(pieces: list[Piece], classes: int) -> tuple[list[Piece], list[Piec
         )
     _, axis, start, stop = min(strips)
 
-    training, validation = [], []
+    training: list[Piece] = []
+    validation: list[Piece] = []
     for piece in pieces:
         line = np.expand_dims(_positions(piece, axis, sites), 1 - axis)
         inside, near = (line >= start) & (line <= stop), (line >= start - GAP) & (line <= stop + GAP)

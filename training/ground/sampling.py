@@ -24,7 +24,7 @@ class Sampler:
         self.present = np.flatnonzero(counts.any(1))
         self.chances = counts / np.maximum(counts.sum(1, keepdims=True), 1)
         self.spots = [[_spots(piece, number) for piece in pieces] for number in range(len(card.classes))]
-        self.cores = [None if p.crowns is None else np.float16(crown_targets(p.crowns)[..., 1]) for p in pieces]
+        self.cores = [None if p.crowns is None else crown_targets(p.crowns)[..., 1].astype("f2") for p in pieces]
 
     def __call__(self, rng: Generator) -> Example:
         card, number = self.card, rng.choice(self.present)

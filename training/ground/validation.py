@@ -32,7 +32,7 @@ class Validation:
         """Classes that are not `labelled` count as background."""
         before = np.cumsum([0, *(np.count_nonzero(piece.known) for piece in pieces)])
         self.pieces, self.card = [p for p, n in zip(pieces, before, strict=False) if n < MAX_PIXELS], card
-        self.scored_as = np.uint8([n * (n in labelled) for n in range(len(card.classes))])
+        self.scored_as = np.array([n * (n in labelled) for n in range(len(card.classes))], np.uint8)
 
     def __call__(self, network: nn.Module) -> float:
         return self.scores(network)["score"]
@@ -43,8 +43,8 @@ class Validation:
         for piece in self.pieces:
             maps, known = predicted(network, self.card, piece), piece.known
             found = maps[: len(self.card.classes)].argmax(0)
-            sides = (self.scored_as[classes[known]] for classes in (piece.classes, found))
-            tables.append(Confusion.of(*sides, len(self.card.classes)))
+            truth, seen = (self.scored_as[classes[known]] for classes in (piece.classes, found))
+            tables.append(Confusion.of(truth, seen, len(self.card.classes)))
             if piece.crowns is not None:
                 crowns = split(found == 1, (maps[-1] * 255).astype(np.uint8), (math.sqrt(piece.pixel_area),) * 2)
                 mapped, labelled = (_outlines(numbers, piece) for numbers in (crowns, piece.crowns))

@@ -62,7 +62,7 @@ def _shape(shape: dict[str, Any]) -> shapely.Geometry:
     if kind == "circle":
         return shapely.Point(points[0]).buffer(np.linalg.norm(points[1] - points[0]))
     if kind == "mask":
-        mask = np.uint8(cv2.imdecode(np.frombuffer(base64.b64decode(shape["mask"]), np.uint8), 0) > 0)
+        mask = np.sign(np.asarray(cv2.imdecode(np.frombuffer(base64.b64decode(shape["mask"]), np.uint8), 0)))
         parts = traced(mask, mask, transform=Affine.translation(*points[0]))
         return shapely.union_all([shapely.geometry.shape(part) for part, _ in parts])
     return shapely.Polygon(points if kind in ("polygon", "oriented_rectangle") and len(points) > 2 else None)

@@ -48,6 +48,7 @@ GENERATED_SHARE = 0.25
 PLANT_NDVI = 0.23  # Where the crop frames' labels end.
 LEAF_RATIO = 3.1  # NIR over red on a leaf, as a multiple of that on soil.
 SPECK = 60  # Pixels.
+DIMMING = np.array([1, 0.6], np.float32)  # Of NIR and red.
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 
 
@@ -102,7 +103,7 @@ def collage(rng: Generator, frames: dict[int, list[np.ndarray]]) -> tuple[np.nda
     bands, classes, known = base[..., :2], over(one_hot[0], one_hot[ground], base[..., 2]), base[..., 3]
     if ground == WEED:
         # Low weeds are dimmer than the crop that stands over them.
-        bands = bands * (1 - blur(base[..., 2], 1)[..., None] * np.float32([1, 0.6]) * rng.uniform(0, 0.3))
+        bands = bands * (1 - blur(base[..., 2], 1)[..., None] * DIMMING * rng.uniform(0, 0.3))
     for kind in kinds:
         top = layer(kind)
         cover = top[..., 2]
@@ -117,7 +118,7 @@ def collage(rng: Generator, frames: dict[int, list[np.ndarray]]) -> tuple[np.nda
         opacity = blur(cover, 0.7)
         tint = (rng.lognormal(0, 0.08) * rng.lognormal(0, 0.05, 2)).astype(np.float32)
         if kind == WEED:
-            tint *= 1 - np.float32([1, 0.6]) * rng.uniform(0, 0.3)
+            tint *= 1 - DIMMING * rng.uniform(0, 0.3)
         bands = over(bands * (1 - shade[..., None]), top[..., :2] * tint, opacity)
         classes, known = over(classes, one_hot[kind], cover), np.maximum(known, cover)
     return bands, classes, known
@@ -135,7 +136,8 @@ def relabelled(bands: np.ndarray, classes: np.ndarray, soil_ndvi: float, leaf_nd
 
     weedNet's labels were cut from NDVI frame by frame, far more loosely for weed than for crop.
     """
-    limit = np.clip(PLANT_NDVI, *(soil_ndvi + share * (leaf_ndvi - soil_ndvi) for share in (0.35, 0.72)))
+    lowest, highest = (soil_ndvi + share * (leaf_ndvi - soil_ndvi) for share in (0.35, 0.72))
+    limit = np.clip(PLANT_NDVI, lowest, highest)
     ndvi = blur(index("ndvi", {"nir": bands[..., 0], "red": bands[..., 1]}), 0.8)
     near = blur(classes[..., 1:], 1.0)
     cover = near.sum(2, keepdims=True)

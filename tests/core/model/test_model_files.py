@@ -15,19 +15,19 @@ from agriseg.core.model.card import Card
 from agriseg.core.model.channels import index
 from agriseg.core.model.on_torch import gpus, rebuilt
 from agriseg.core.model.writer import write_model
-from agriseg.training.scenes.field import field
+from agriseg.training.scenes.field import BANDS, field
 from agriseg.training.scenes.orchard import orchard
 
 
 def tiles(card):
     if card.name == "trees":
         return np.moveaxis(orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
-    red, _, _, nir = np.moveaxis(field(2_000_000, card.tile).image, 2, 0)
-    return np.float32([[nir, red, index("ndvi", {"nir": nir, "red": red}) / 2 + 0.5]])
+    bands = dict(zip(BANDS, np.moveaxis(field(2_000_000, card.tile).image, 2, 0), strict=True))
+    return card.inputs(bands, np.ones((card.tile, card.tile), bool), 1)[None]
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", *gpus()])
-@pytest.mark.parametrize("name", ["trees", "weeds-nir"])
+@pytest.mark.parametrize("name", ["trees", "weeds-nir", "weeds-rgb"])
 def test_one_file_gives_the_same_classes_in_both_runtimes(name, device):
     model = catalog.load(name)
     first, second = (runtime.start(model, where, 1)(tiles(model.card)) for where in ("cpu", device))
@@ -49,7 +49,7 @@ def test_a_written_model_keeps_its_weights_and_card_and_no_paths(tmp_path):
 
 
 def test_the_bundled_models_leave_room_in_the_plugin_zip():
-    # The repository takes 25 MB; FCN-8s, at 5.4 M weights, needs up to 7.
+    # The repository takes 25 MB in all.
     assert sum(len(zlib.compress(path.read_bytes(), 1)) for path in catalog.FOLDER.iterdir()) < 17_000_000
 
 

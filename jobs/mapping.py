@@ -1,0 +1,109 @@
+"""Jobs that make maps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..options import File, option
+from .base import MODELS, GroundJob, NetworkJob, polygons
+
+
+def _min_area(default: float) -> Any:
+    text = "Smaller polygons are left out, in square metres."
+    return option("number", "Minimum area (m²)", text, default, limits=(0, 1e9), metavar="M2")
+
+
+def _class_raster(classes: str) -> Any:
+    return option("raster_out", "Class raster", f"Also keep the classes as a GeoTIFF: {classes}, 255 no data.")
+
+
+def _height(label: str, text: str) -> Any:
+    return option("raster", label, text, advanced=True)
+
+
+@dataclass(frozen=True)
+class MosaicJob(NetworkJob):
+    """A job that maps a mosaic with a model."""
+
+    model: File | None = option(
+        "model", "Model", "A bundled model's name or a model file, instead of the default.", advanced=True
+    )
+
+
+@dataclass(frozen=True)
+class TreesJob(MosaicJob):
+    """Map one polygon for each tree, with its area, in a mosaic of 1 to 30 cm a pixel.
+
+    The mosaic needs red, green and blue bands. Touching crowns are split. With an area of interest,
+    the trees whose centres lie inside it are kept whole. Areas and lengths are in metres on the ground.
+    """
+
+    command = "trees"
+    title = "Map trees"
+    totals = {"count": "Trees", "area_m2": "Canopy area (m²)", "cover_pct": "Canopy cover (%)"}
+
+    output: File = polygons("Trees")
+    min_area: float = _min_area(0.5)
+    chm: File | None = _height("Canopy height model", "Heights above ground in metres; adds height and volume.")
+    dsm: File | None = _height("Surface model", "With a terrain model, instead of a canopy height model.")
+    dtm: File | None = _height("Terrain model", "With a surface model, instead of a canopy height model.")
+    classes: File | None = _class_raster("0 background, 1 canopy")
+
+
+@dataclass(frozen=True)
+class WeedsJob(MosaicJob):
+    """Map the weeds in a row crop as polygons, in a mosaic of 0.2 to 3 cm a pixel.
+
+    The mosaic needs near infrared and red, or else red, green and blue. Polygons follow the pixels exactly,
+    and are cut at the edge of the area of interest. Areas are in square metres on the ground.
+    """
+
+    command = "weeds"
+    title = "Map weeds"
+    totals = {"count": "Weed patches", "area_m2": "Weed area (m²)", "cover_pct": "Weed cover (%)"}
+
+    output: File = polygons("Weeds")
+    min_area: float = _min_area(0.0)
+    crop: File | None = option("polygons_out", "Crop", "Also write the crop's polygons.")
+    classes: File | None = _class_raster("0 soil, 1 crop, 2 weed")
+
+
+@dataclass(frozen=True)
+class SegmentJob(MosaicJob):
+    """Run any model over a mosaic, and write its classes as a raster.
+
+    The raster is in the mosaic's CRS, at the resolution the network ran at, with 255 for no data.
+    """
+
+    command = "segment"
+    title = "Segment a mosaic"
+    totals = {"mapped_m2": "Mapped area (m²)"}
+
+    output: File = option("raster_out", "Class raster", "A GeoTIFF.", required=True)
+    model: File | None = option(
+        "model", "Model", f"{MODELS} Segmentation models made for Deepness run too.", required=True
+    )
+    probabilities: File | None = option(
+        "raster_out", "Probabilities", "Also write a GeoTIFF with a band for each class, in percent."
+    )
+
+
+@dataclass(frozen=True)
+class VectorizeJob(GroundJob):
+    """Turn any class raster into measured polygons.
+
+    Each connected patch of one class becomes a polygon that follows the pixels exactly. Class 0 and
+    no data are left out. Areas are in square metres on the ground.
+    """
+
+    command = "vectorize"
+    title = "Vectorize a class raster"
+    totals = {"count": "Polygons", "area_m2": "Area (m²)", "cover_pct": "Cover (%)"}
+
+    input: File = option("raster", "Class raster", "One band of whole numbers.", required=True)
+    min_area: float = _min_area(0.0)
+    values: str | None = option("text", "Classes", "Only these classes, such as 1,2.", metavar="CLASSES")
+    split: bool = option(
+        "flag", "Split into trees", "Treat the classes as canopy: split and smooth crowns.", False
+    )
