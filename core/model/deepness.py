@@ -86,8 +86,8 @@ class ForeignCard(Card):
         probe = np.random.default_rng(0).random(shape, np.float32)
         sample = openvino.Core().compile_model(graph, "CPU")(probe)[0]
         logits, single = sample.min() < 0 or sample.max() > 1.01, scores.shape[1] == 1
-        threshold = np.float32(0.5 * single if self.threshold is None else self.threshold)
-        one, tiny = np.float32(1), np.float32(1e-6)
+        least = self.threshold or (-np.inf if not single else 0.5 if self.threshold is None else 0)
+        threshold, one, tiny = (ops.constant(np.float32(value)) for value in (least, 1, 1e-6))
         if single:
             # Even odds fall on the threshold.
             if logits:
@@ -95,10 +95,10 @@ class ForeignCard(Card):
             else:
                 found = ops.clamp(scores, 0, 1)
                 odds = found * (one - threshold)
-                found = odds / (odds + (ops.negative(found) + one) * threshold + tiny)
-            scores = ops.concat([ops.negative(found) + one, found], 1)
+                found = odds / (odds + (one - found) * threshold + tiny)
+            scores = ops.concat([one - found, found], 1)
         else:
-            unsure = ops.less(ops.reduce_max(scores, [1], True), threshold if threshold else np.float32(-np.inf))
+            unsure = ops.less(ops.reduce_max(scores, [1], True), threshold)
             scores = ops.softmax(scores, 1) if logits else ops.relu(scores) + tiny
             background = np.eye(len(self.classes), 1, dtype=np.float32)[..., None]
             scores = ops.select(unsure, background, scores / ops.reduce_sum(scores, [1], True))

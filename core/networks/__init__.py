@@ -1,5 +1,6 @@
 """The segmentation networks, by the names that model cards use."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from .deeplab import DeepLab, LiteDeepLab
 from .fcn import Fcn, FineFcn, ImprovedFcn
 from .layers import standardized
 from .pan import FinePan, Pan
+
+# It warns that an encoder does not use the weights of its classifier.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 class Encoder(NamedTuple):

@@ -1,6 +1,7 @@
 """Training, assessing and exporting from QGIS."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -78,10 +79,12 @@ def test_training_messages(demo, tmp_path):
         run("train", LABEL_FOLDER=str(tmp_path), OUTPUT="TEMPORARY_OUTPUT")
 
 
-def test_assess_counts_unsaved_edits_and_styles_its_errors(demo, expected):
+def test_assess_counts_unsaved_edits_and_styles_its_errors(demo, expected, tmp_path):
     import processing
 
-    labels = QgsProject.instance().addMapLayer(QgsVectorLayer(str(demo / "trees.gpkg"), "checked"))
+    labels = QgsProject.instance().addMapLayer(
+        QgsVectorLayer(shutil.copy(demo / "trees.gpkg", tmp_path), "checked")
+    )
     labels.startEditing()
     labels.deleteFeatures([40, 41, 42])
     context = QgsProcessingContext()

@@ -96,7 +96,7 @@ def test_a_class_raster_of_canopy_is_split_into_trees(grove, layer, green_model,
 
 def test_the_report_stands_alone_and_text_stays_text(layer, ground, tmp_path):
     shapes, names = [ground(0, 0, 2, 2).buffer(1), ground(5, 5, 7, 7).buffer(1)], ["<script>a</script>", "b"]
-    both = layer(shapes, "<b>.gpkg", label=names)
+    both = layer(shapes, "a<b>.gpkg", label=names)
     assert totals(both, both, output=tmp_path / "report.html")["miou"] == 1
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and "&lt;b&gt;.gpkg" in page
