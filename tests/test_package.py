@@ -39,6 +39,6 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     page = (ROOT / "docs/commands.md").read_text()
     monkeypatch.chdir(tmp_path)
     commands = re.findall("^agriseg (.+)", page, re.MULTILINE)
-    assert [main(command.split()) for command in commands] == [0] * 6
+    assert [main(command.split()) for command in commands] == [0] * 9
     subprocess.run([sys.executable, "-I", "-c", re.search("```python(.+?)```", page, re.DOTALL)[1]], check=True)
     assert (tmp_path / "field.gpkg").exists()

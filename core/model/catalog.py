@@ -42,6 +42,9 @@ def require_bands(card: Card, bands: Collection[str]) -> None:
 
 
 def class_number(card: Card, name: str) -> int:
+    """A model of one class, such as "pear", is taken to map canopy."""
+    if name == "canopy" and len(card.classes) == 2 and card.classes[1] not in ("crop", "weed"):
+        return int(card.classes[0] != name)
     if name not in card.classes:
         raise InputError(
             f"The model {card.name} maps {', '.join(card.classes)}, not {name}; choose another, or use segment."

@@ -83,6 +83,11 @@ def test_area_bias_and_trees_outside_the_area(grove, layer, ground):
     assert found["f1"] == 1 and found["area_bias"] == pytest.approx(0.21, abs=0.005)
 
 
+def test_trees_labelled_by_their_species(grove, layer):
+    labels = layer(grove[1], "labels.gpkg", label=np.resize(["olive", "fig"], 25))
+    assert totals(layer(grove[1][5:], "trees.gpkg", tree_id=range(20)), labels)["recall"] == 0.8
+
+
 def test_an_empty_map_misses_everything(grove, layer, tmp_path):
     outputs = {"output": tmp_path / "report.html", "errors": tmp_path / "errors.gpkg"}
     found = totals(layer([], "trees.gpkg"), layer(grove[1], "labels.gpkg"), **outputs)

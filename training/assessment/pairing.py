@@ -47,6 +47,11 @@ class Pairing:
         mapped = read_labels(job.input, picture=picture)
         picture = mapped.raster.grid if isinstance(mapped, RasterLabels) else picture
         labelled = read_labels(job.labels, job.class_field, picture)
+        trees = mapped.classes == TREES or (
+            isinstance(mapped, ShapeLabels) and "tree_id" in mapped.polygons.fields
+        )
+        if trees and isinstance(labelled, ShapeLabels) and not (job.only or job.class_names):
+            labelled = labelled.as_trees()
         if not labelled.values - {"unlabelled"}:
             raise InputError(f"{job.labels} holds no labels; give a layer with some.")
         grid = (

@@ -2,14 +2,15 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.model.card import ANY_RESOLUTION, Card
 from ...errors import InputError
 from ...jobs import TrainJob
-from ..labels.legend import UNNAMED, WEEDS
+from ..labels.legend import TREES, UNNAMED, WEEDS
+from ..labels.shapes import ShapeLabels
 from .design import design
 from .holdout import check_enough, set_apart
 from .piece import Piece
@@ -31,10 +32,14 @@ class Lesson:
     @classmethod
     def of(cls, job: TrainJob, base: Card | None) -> "Lesson":
         sites, sized = open_sites(job)
+        values = set().union(*(site.labels.values for site in sites)) - {"background", "unlabelled"}
+        if base and base.classes == TREES and len(values) == 1 and not job.class_names:
+            sites = [
+                replace(s, labels=s.labels.as_trees()) if isinstance(s.labels, ShapeLabels) else s for s in sites
+            ]
         card = design(job, sites, sized, base)
         count = len(card.classes)
-        unnamed = all(site.labels.values <= {UNNAMED, "background"} for site in sites)
-        one_class = base and base.classes == card.classes and unnamed
+        one_class = base and base.classes == card.classes and values == {UNNAMED}
         labelled = (0, count - 1) if one_class else tuple(range(count))
         pieces = read_pieces(sites, card, job.seed)
         check_enough(pieces, card.classes, labelled)

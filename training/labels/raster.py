@@ -41,6 +41,7 @@ class RasterLabels:
         classes = tuple(tag.split(",")) if tag else None
         named = dict(enumerate(classes or ()))
         names = {value: legend.spelled(named.get(value, value)) for values in found for value in values}
+        names |= {value: "unlabelled" for value in names if value < 0}
         if names.keys() == {0, UNLABELLED} and not declared:  # A mask in black and white.
             names[UNLABELLED] = legend.UNNAMED
         return cls(raster, names, classes)

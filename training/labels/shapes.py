@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,6 +51,11 @@ class ShapeLabels:
     def of_weeds(self) -> bool:
         """Whether this is a layer that the weeds job wrote."""
         return "patch_id" in self.polygons.fields and "class" not in self.polygons.fields
+
+    def as_trees(self) -> "ShapeLabels":
+        """Whatever a tree is labelled as, "olive" or "pear", it is canopy."""
+        kept = [name in ("background", "unlabelled", *legend.WEEDS) for name in self.names]
+        return replace(self, names=np.where(kept, self.names, "canopy").astype(object))
 
     def on(self, grid: Grid, classes: Sequence[str]) -> "PlacedShapes":
         table = {value: legend.number(value, classes, self.path) for value in self.values}

@@ -71,6 +71,10 @@ def test_class_names_as_people_type_them(grove, layer, field):
     assert taught.card.classes == ("soil", "crop", "weed") and taught.class_weights == (0.4, 1, 1.4)
 
 
+def test_trees_labelled_by_their_species_adapt_a_tree_model(grove, layer):
+    assert lesson(grove[0], layer(grove[1], label=["Olive"] * 25), "trees").card.extras == ("core",)
+
+
 @pytest.mark.parametrize(("value", "nodata"), [(1, 255), (1, 0), (255, None)])
 def test_a_class_raster_on_another_grid(grove, raster, value, nodata):
     with rasterio.open(grove[0]) as mosaic:
