@@ -22,6 +22,7 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
+    from ..core.model import catalog
     from ..core.outputs.preview import write_preview
     from ..training.scenes.mosaics import write_field, write_orchard
 
@@ -34,7 +35,12 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
         write_field(field)
     except OSError as error:
         raise InputError(f"Cannot write to {arguments.folder} ({error}); choose another folder.") from error
-    job.run(TreesJob(orchard, trees, overwrite=True), report)
+    try:
+        model = str(catalog.load("trees").path)
+    except InputError:
+        model = "trees-fast"
+        print("The encoder of trees cannot be fetched, so the demo uses trees-fast.")
+    job.run(TreesJob(orchard, trees, overwrite=True, model=model), report)
     job.run(WeedsJob(field, weeds, crop=crop, overwrite=True), report)
     yellow, blue, pink = (255, 235, 60), (90, 220, 255), (255, 50, 140)
     write_preview(preview, {orchard: {trees: yellow}, field: {crop: blue, weeds: pink}})

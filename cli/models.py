@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from .report import Report
@@ -11,20 +12,29 @@ from .report import Report
 def add(commands: argparse._SubParsersAction[Any]) -> None:
     command = commands.add_parser("models", help="List the bundled models, or show a model's card.")
     command.add_argument("models", nargs="*", metavar="NAME|FILE")
+    text = "Get the encoder of trees now: from huggingface.co, or from a folder that holds its model.safetensors."
+    command.add_argument("--fetch", nargs="?", const="", metavar="FOLDER", help=text)
     command.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
-    from ..core.model import catalog
+    from ..core.model import catalog, encoders
 
+    if arguments.fetch is not None:
+        for name, encoder in catalog.FETCHED.items():
+            whole = encoders.complete(
+                catalog.BUNDLED[name], encoder, Path(arguments.fetch) if arguments.fetch else None
+            )
+            print(f"{name} is ready in {whole}")
+        return
     for name in arguments.models or catalog.BUNDLED:
-        card = catalog.load(name).card
-        if name in catalog.BUNDLED and name != card.name:
-            print(f"{name}: another name for {card.name} ({card.architecture}).\n")
-            continue
+        card = catalog.card_of(name)
         print(f"{card.name}: {card.description}")
         print(f"  Architecture: {card.architecture}")
-        print(f"  Input: {', '.join(card.channels)}, at {card.resolution_cm[0]:g} to {card.resolution_cm[1]:g} cm")
+        if name in catalog.FETCHED and not encoders.completed_path(catalog.BUNDLED[name]).exists():
+            print("  Its encoder is fetched on first use, or by `agriseg models --fetch`.")
+        channels = ", ".join(name + " if there" * (name in card.optional) for name in card.channels)
+        print(f"  Input: {channels}, at {card.resolution_cm[0]:g} to {card.resolution_cm[1]:g} cm")
         print(f"  Classes: {', '.join(card.classes)}")
         for source in card.training_data:
             print(f"  Learned from: {source.name} ({source.credit}; {source.terms})")

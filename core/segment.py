@@ -4,6 +4,7 @@ from ..jobs import SegmentJob
 from .blocks import WORKERS, Progress, bounded_cache, share
 from .model import catalog, runtime
 from .mosaic.reader import Mosaic
+from .orchard.scale import fitted
 from .outputs.staging import staged
 from .prediction.plan import Plan
 from .prediction.predict import predict
@@ -16,7 +17,9 @@ def run(job: SegmentJob, progress: Progress | None = None) -> Result:
         mosaic = Mosaic.open(job)
         model = catalog.load(str(job.model), mosaic.bands)
         plan = Plan.of(job, mosaic, model.card)
-        blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 1))
+        network = runtime.start(model, job.device, WORKERS)
+        plan = plan if job.resolution else plan.on(fitted(plan, network), 0)
+        blocks = predict(plan, network, share(progress, 0, 1))
         return Result(
             staging.finals, save(plan, blocks, staging.paths["output"], staging.paths.get("probabilities"))
         )

@@ -15,6 +15,8 @@ from .mosaic.heights import Heights
 from .mosaic.reader import Mosaic
 from .objects.classes import ClassRaster
 from .objects.crowns import CONTEXT_M, Layers, crowns
+from .orchard.relief import with_heights
+from .orchard.scale import fitted
 from .outputs.layers import write_layer
 from .outputs.staging import staged
 from .prediction.plan import Plan
@@ -39,14 +41,17 @@ def run(job: TreesJob, progress: Progress | None = None) -> Result:
         mosaic = Mosaic.open(job)
         model = catalog.load(job.model or "trees", mosaic.bands)
         canopy = catalog.class_number(model.card, "canopy")
-        plan = Plan.of(job, mosaic, model.card, CONTEXT_M)
+        plan = Plan.of(job, mosaic, model.card)
+        heights, network = Heights.open(job, plan.grid), runtime.start(model, job.device, WORKERS)
+        plan = plan.on(plan.grid if job.resolution else fitted(plan, network), CONTEXT_M)
         grid = plan.grid.cropped(plan.window)
-        layers = _layers(mosaic, Heights.open(job, plan.grid), grid)
 
-        blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 0.75))
+        blocks = predict(plan, network, share(progress, 0, 0.75))
+        blocks = with_heights(blocks, plan, heights, canopy) if heights else blocks
         mapped = save(plan, blocks, staging.paths.get("classes"), scratch=staging.scratch)
         raster = ClassRaster(str(staging.scratch), grid, (canopy,), (CONFIDENCE, *model.card.extras))
-        found = crowns(raster, plan.area.relative(plan.window), job.min_area, share(progress, 0.75, 1), layers)
+        area, layers = plan.area.relative(plan.window), _layers(mosaic, heights, grid)
+        found = crowns(raster, area, job.min_area, share(progress, 0.75, 1), layers, job.spacing)
         return Result(staging.finals, mapped, *write_layer(staging.paths["output"], grid, "tree_id", found))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..jobs import WeedsJob
 from ..options import File
 from .blocks import WORKERS, Progress, bounded_cache, share
+from .field.decide import Decision
 from .model import catalog, runtime
 from .mosaic.area import Area
 from .mosaic.reader import Mosaic
@@ -36,10 +37,12 @@ def run(job: WeedsJob, progress: Progress | None = None) -> Result:
         model = catalog.load(job.model or ("weeds-nir" if "nir" in mosaic.bands else "weeds-rgb"), mosaic.bands)
         layers = {"output": "weed", "crop": "crop"} if job.crop else {"output": "weed"}
         numbers = {name: catalog.class_number(model.card, wanted) for name, wanted in layers.items()}
-        plan = Plan.of(job, mosaic, model.card)
+        decision = Decision.of(Plan.of(job, mosaic, model.card), job)
+        plan = decision.plan
         grid = plan.grid.cropped(plan.window)
 
-        blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 0.85))
+        blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 0.78))
+        blocks = decision.blocks(blocks, staging.scratch.with_name("plants.tif"), share(progress, 0.78, 0.85))
         mapped = save(plan, blocks, staging.paths.get("classes"), scratch=staging.scratch)
         totals, step = {}, 0.15 / len(layers)
         for done, (name, number) in enumerate(numbers.items()):

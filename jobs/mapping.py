@@ -35,7 +35,7 @@ class MosaicJob(NetworkJob):
 class TreesJob(MosaicJob):
     """Map one polygon for each tree, with its area, in a mosaic of 1 to 30 cm a pixel.
 
-    The mosaic needs red, green and blue bands. Touching crowns are split. With an area of interest,
+    The mosaic needs red and green bands, and blue helps. Touching crowns are split. With an area of interest,
     the trees whose centres lie inside it are kept whole. Areas and lengths are in metres on the ground.
     """
 
@@ -45,7 +45,16 @@ class TreesJob(MosaicJob):
 
     output: File = polygons("Trees")
     min_area: float = _min_area(0.5)
-    chm: File | None = _height("Canopy height model", "Heights above ground in metres; adds height and volume.")
+    spacing: float | None = option(
+        "number",
+        "Planting distance (m)",
+        "From tree to tree in the row. It helps to split hedges, and to keep ragged crowns whole.",
+        limits=(0.3, 50),
+        metavar="M",
+    )
+    chm: File | None = _height(
+        "Canopy height model", "Heights above ground in metres; sharpens the crowns, and adds height and volume."
+    )
     dsm: File | None = _height("Surface model", "With a terrain model, instead of a canopy height model.")
     dtm: File | None = _height("Terrain model", "With a surface model, instead of a canopy height model.")
     classes: File | None = _class_raster("0 background, 1 canopy")
@@ -65,6 +74,18 @@ class WeedsJob(MosaicJob):
 
     output: File = polygons("Weeds")
     min_area: float = _min_area(0.0)
+    sensitivity: float = option(
+        "number",
+        "Sensitivity (%)",
+        "Above 50, fewer weeds are missed and more false ones are mapped.",
+        50.0,
+        limits=(1, 99),
+        metavar="PERCENT",
+    )
+    fallow: bool = option("flag", "Fallow", "There is no crop: every plant is a weed.", False)
+    no_rows: bool = option(
+        "flag", "No rows", "The crop is not sown in rows, so a plant's place says nothing.", False, advanced=True
+    )
     crop: File | None = option("polygons_out", "Crop", "Also write the crop's polygons.")
     classes: File | None = _class_raster("0 soil, 1 crop, 2 weed")
 

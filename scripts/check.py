@@ -48,6 +48,7 @@ if __name__ == "__main__":
     parts = {"lint": lint, "engine": engine, "qgis": qgis}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
+    os.environ["AGRISEG_HOME"] = str(ENVS / "home")  # Tests leave the user's own folder alone.
     for name in sys.argv[1:] or parts:
         parts[name]()
     print("All checks passed.")

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
 from agriseg.core.model import catalog
+from agriseg.training.recipes.weeds_rgb import MAIZE_KEPT_OUT, POTATO_ROWS
 from agriseg.training.scenes.ground import ground
 from agriseg.training.scenes.mosaics import write_field, write_orchard
 
@@ -36,10 +37,11 @@ def classes_of(mosaic, folder):
 
 
 @pytest.mark.parametrize(("name", "kind", "least"), [("olive", "crowns", 0.5), ("citrus", "boxes", 0.4)])
-def test_trees_in_real_orchards(data, tmp_path, name, kind, least):
+@pytest.mark.parametrize(("model", "floor"), [("trees", 0.85), ("trees-fast", 0.7)])
+def test_trees_in_real_orchards(data, tmp_path, name, kind, least, model, floor):
     hits = total = 0
     for labels in sorted((data / name).glob(f"*.{kind}.gpkg")):
-        found = geopandas.read_file(map_trees(mosaic_of(labels), tmp_path / labels.name).output)
+        found = geopandas.read_file(map_trees(mosaic_of(labels), tmp_path / labels.name, model=model).output)
         truth = geopandas.read_file(labels).to_crs(found.crs).make_valid()
         assert found.is_valid.all() and found.union_all().area == pytest.approx(found.area.sum())
         if (labelled := mosaic_of(labels, ".area.gpkg")).exists():
@@ -47,9 +49,9 @@ def test_trees_in_real_orchards(data, tmp_path, name, kind, least):
             found, truth = (trees[trees.centroid.intersects(area)] for trees in (found, truth))
         hits += matched(np.array(found.envelope if kind == "boxes" else found.geometry), np.array(truth), least)
         total += len(found) + len(truth)
-    print(f"\n{name}: F1 {2 * hits / total:.3f}")
-    assert 2 * hits / total >= 0.55
-    assert 2 * hits / total == pytest.approx(catalog.load("trees").card.scores[name]["f1"], abs=0.02)
+    print(f"\n{model} on {name}: F1 {2 * hits / total:.3f}")
+    assert 2 * hits / total >= floor
+    assert 2 * hits / total == pytest.approx(catalog.card_of(model).scores[name]["f1"], abs=0.02)
 
 
 def test_weeds_in_real_frames(data, tmp_path):
@@ -59,8 +61,29 @@ def test_weeds_in_real_frames(data, tmp_path):
             pairs.append((truth.read(1), classes_of(mosaic_of(labels), tmp_path)))
     scores = class_f1(pairs)
     print(f"\nweednet/test: mean F1 {scores.mean():.3f}, crop {scores[1]:.3f}, weed {scores[2]:.3f}")
-    assert scores.mean() >= 0.78 and scores[2] >= 0.60
+    assert scores.mean() >= 0.84 and scores[2] >= 0.67
     assert scores.mean() == pytest.approx(catalog.load("weeds-nir").card.scores["weednet/test"]["f1"], abs=0.02)
+
+
+def test_weeds_in_real_rgb_fields(data, tmp_path):
+    for name, files, rows in (("potato", ["field"], POTATO_ROWS), ("weedsgalore", MAIZE_KEPT_OUT, 0)):
+        pairs = []
+        for mosaic in (data / name / f"{file}.tif" for file in files):
+            with rasterio.open(mosaic.with_suffix(".labels.tif")) as truth:
+                pairs.append((truth.read(1)[rows:], classes_of(mosaic, tmp_path)[rows:]))
+        stated = catalog.card_of("weeds-rgb").scores[f"{name}, kept out"]["f1"]
+        assert class_f1(pairs).mean() == pytest.approx(stated, abs=0.02) and stated > 0.84
+
+
+@pytest.mark.parametrize("model", ["trees", "trees-fast"])
+def test_a_mosaic_with_no_blue_gives_nearly_the_same_trees(data, tmp_path, model):
+    mosaic = data / "olive/grove_t01.tif"
+    full, without = (
+        map_trees(mosaic, tmp_path / b, model=model, bands=b) for b in ("red,green,blue", "red,green,-")
+    )
+    assert without.count == pytest.approx(full.count, rel=0.1) and without.area_m2 == pytest.approx(
+        full.area_m2, rel=0.1
+    )
 
 
 def test_a_generated_orchard(tmp_path):

@@ -23,6 +23,7 @@ def test_the_wheel_holds_the_whole_engine_and_nothing_else(tmp_path):
         "jobs/*.py",
         "core/**/*.py",
         "training/**/*.py",
+        "resources/labels/*",
         "resources/models/*",
         "resources/reports/*",
     )

@@ -3,12 +3,16 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.random import Generator
 
-from ..core.blocks import Progress
+from ..core.blocks import Progress, share
 from ..core.model.card import Source
 from ..core.model.file import Model
 from ..core.model.on_torch import torch_device
@@ -17,7 +21,8 @@ from ..core.networks import ARCHITECTURES, Logits
 from ..errors import InputError
 from ..jobs import TrainJob
 from .checkpoint import State
-from .fit import Schedule, fit
+from .fit import Example, Schedule, fit
+from .frozen import Remembering, crops, encoded
 from .ground.lesson import Lesson
 from .ground.sampling import Sampler
 from .ground.validation import Validation, completed
@@ -25,6 +30,8 @@ from .ground.validation import Validation, completed
 log = logging.getLogger(__name__)
 RATE, ADAPTING_RATE = 2.5e-3, 1e-3
 WRITING_S = 3
+ENCODING_SHARE = 0.5  # Of the time, with a frozen encoder.
+FEWEST_ENCODED, MOST_ENCODED = 4, 500
 
 
 class Course:
@@ -39,7 +46,9 @@ class Course:
             raise InputError(f"{output} is from other labels or options; choose another name, or use --overwrite.")
 
         torch.manual_seed(job.seed)
-        self.network = self._first_network()
+        self.network = self._first_network().to(self.device)
+        self.frozen = self.network.learner is not self.network
+        self.judged = Remembering(self.network) if self.frozen else self.network
         self.adapting = bool(base and (base.card.classes, base.card.extras) == (card.classes, card.extras))
         self.validation = Validation(lesson.validation, card, lesson.labelled)
         # Traced now, so that saving is quick after a cancel.
@@ -50,22 +59,26 @@ class Course:
         """Train, and say whether it was cancelled."""
         job, lesson, pieces = self.job, self.lesson, self.lesson.training
         if self.adapting:
-            self.base_score = self.validation(self.network.eval())
-            self.state.offer(self.base_score, self.network)
+            self.base_score = self.validation(self.judged.eval())
+            self.state.offer(self.base_score, self.network.learner)
             log.info("The base model's validation score is %.3f.", self.base_score)
         if len(lesson.labelled) < len(lesson.card.classes):
             pieces = [completed(piece, self.network, lesson.card, lesson.labelled) for piece in pieces]
-        sampler, budget = Sampler(pieces, lesson.card), 60 * job.minutes
+        draw: Callable[[Generator], Example] = Sampler(pieces, lesson.card)
+        budget, batch, start = 60 * job.minutes, job.batch, 0.0
+        if self.frozen:
+            start, batch = ENCODING_SHARE, 2 * job.batch
+            draw = partial(crops, self._pool(draw, began + budget * start, share(progress, 0, start)))
         seconds = math.inf if job.steps else max(budget - (time.monotonic() - began) - WRITING_S, budget / 2)
         rate = ADAPTING_RATE if self.adapting else RATE
-        schedule = Schedule(job.batch, rate, job.steps or math.inf, seconds, seed=job.seed)
+        schedule = Schedule(batch, rate, job.steps or math.inf, seconds, seed=job.seed)
         log.info("Training on %s.", self.device)
         try:
             fit(
-                *(self.network, sampler, lesson.class_weights, schedule, self.checkpoint),
+                *(self.network.learner, draw, lesson.class_weights, schedule, self.checkpoint),
                 state=self.state,
-                validate=self.validation,
-                progress=progress,
+                validate=lambda _: self.validation(self.judged.eval()),
+                progress=share(progress, start, 1),
                 device=self.device,
             )
         except KeyboardInterrupt:
@@ -81,8 +94,8 @@ class Course:
         job, lesson, state = self.job, self.lesson, self.state
         if not state.best:
             raise InputError("Training gave no usable weights; check the bands' values, or try another --seed.")
-        self.network.load_state_dict(state.best)
-        scores = {name: round(value, 4) for name, value in self.validation.scores(self.network.eval()).items()}
+        self.network.to(self.device).learner.load_state_dict(state.best)
+        scores = {name: round(value, 4) for name, value in self.validation.scores(self.judged.eval()).items()}
         labels = Path(job.labels).name
         if not state.best_step:
             log.warning(
@@ -95,9 +108,19 @@ class Course:
         )
         where = f"{lesson.extent(self.validation.pieces)} of {labels} kept apart, which also chose the best step"
         card = replace(lesson.card, description=description, training_data=self._sources(), scores={where: scores})
-        write_model(self.network, card, path, self.graph)
+        write_model(self.network.cpu(), card, path, self.graph)
         base = {} if self.base_score is None else {"base_score": round(self.base_score, 4)}
         return {**scores, **base, "steps": state.step}
+
+    def _pool(self, draw: Callable[[Generator], Example], until: float, progress: Progress) -> list[Example]:
+        """As many encoded tiles as there is time for, or as the steps need."""
+        job, began, pool = self.job, time.monotonic(), list[Example]()
+        wanted = min(MOST_ENCODED, (job.steps or math.inf) // 2 + FEWEST_ENCODED)
+        while len(pool) < wanted and (job.steps or len(pool) < FEWEST_ENCODED or time.monotonic() < until):
+            pool.append(encoded(self.network, draw(np.random.default_rng([job.seed, len(pool)]))))
+            timed = 0 if job.steps else (time.monotonic() - began) / max(until - began, 1)
+            progress(min(1, max(len(pool) / wanted, timed)))
+        return pool
 
     def _first_network(self) -> Logits:
         card = self.lesson.card
@@ -112,7 +135,7 @@ class Course:
             network.load_state_dict({name: torch.tensor(weights[name]) for name in fitting}, strict=False)
             return network
         try:
-            return Logits(card, pretrained=not (self.job.from_scratch or self.state.step))
+            return Logits(card, pretrained=not self.job.from_scratch)
         except OSError as error:
             raise InputError(
                 f"Cannot download the ImageNet encoder of {card.architecture} from huggingface.co; "
@@ -126,5 +149,5 @@ class Course:
         if self.base:
             return *self.base.card.training_data, own
         if encoder and not self.job.from_scratch:
-            return Source(f"timm/{encoder.name}, the encoder's first weights", "timm", encoder.terms), own
+            return encoder.source, own
         return (own,)

@@ -17,6 +17,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from .checkpoint import State
 
 log = logging.getLogger(__name__)
+UNKNOWN = -1  # As the target of an extra map.
 ROUNDS = 12  # Each ends with a score and a checkpoint.
 LONGEST_ROUND_S = 120
 VALIDATION_SHARE = 0.15  # Of the time, at most.
@@ -64,7 +65,8 @@ def loss(logits: Tensor, targets: Tensor, weights: Tensor, class_weights: Tensor
     count, by_class = len(class_weights), class_weights[:, None, None]
     weights = weights * (targets[:, :count] * by_class).sum(1)
     per_pixel = -((logits[:, :count] + by_class.log()).log_softmax(1) * targets[:, :count]).sum(1)
-    extras = binary_cross_entropy_with_logits(logits[:, count:], targets[:, count:], reduction="none")
+    maps = targets[:, count:]
+    extras = binary_cross_entropy_with_logits(logits[:, count:], maps.clamp(min=0), reduction="none") * (maps >= 0)
     return ((per_pixel + 2 * extras.sum(1)) * weights).sum() / weights.sum().clamp(min=1)
 
 

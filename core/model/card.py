@@ -1,13 +1,14 @@
 """What a model file says about itself."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from .channels import BANDS, INDICES, Bands, network_input
+from .channels import BANDS, DERIVED, MOCK_BLUE, Bands, network_input
 
-FORMAT = 1
+FORMAT = 2
 ANY_RESOLUTION = (0.001, 100_000.0)  # For a model that runs on a mosaic's own pixels.
 CORE = "core"  # An extra map: 1 in the middle of each crown, falling to 0 at its outline.
 
@@ -32,6 +33,7 @@ class Card:
     tile: int
     overlap: int
     extras: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()  # Bands that it has learned to do without.
     brightness: float = 0.4  # The bands are scaled, all by one factor, to this mean.
     training_data: tuple[Source, ...] = ()
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -40,7 +42,8 @@ class Card:
     def __post_init__(self) -> None:
         finest, coarsest = self.resolution_cm
         rules = {
-            "channels": self.channels and set(self.channels) <= {*BANDS, *INDICES},
+            "channels": self.channels and set(self.channels) <= {*BANDS, *DERIVED},
+            "optional": set(self.optional) <= {"blue"},
             "classes": 2 <= len(self.classes) < 255 and all(isinstance(c, str) for c in self.classes),
             "resolution_cm": 0 < finest <= coarsest < 1e6,
             # The step between tiles is also a GeoTIFF block size, hence multiples of 16.
@@ -54,7 +57,7 @@ class Card:
     @property
     def bands(self) -> tuple[str, ...]:
         """The bands that the channels are made of."""
-        return tuple(dict.fromkeys(b for channel in self.channels for b in INDICES.get(channel, (channel,))))
+        return tuple(dict.fromkeys(b for channel in self.channels for b in DERIVED.get(channel, (channel,))))
 
     @property
     def outputs(self) -> int:
@@ -64,6 +67,12 @@ class Card:
     def margins(self) -> tuple[int, int]:
         """The context that the network needs before and after a tile."""
         return 0, 0
+
+    def using(self, bands: Collection[str]) -> "Card":
+        """The card as it runs on a mosaic with these bands."""
+        if "blue" in bands or "blue" not in self.optional:
+            return self
+        return replace(self, channels=tuple(MOCK_BLUE if name == "blue" else name for name in self.channels))
 
     def gain(self, level: float, dtype: str) -> float:
         """The factor for the bands of a mosaic with this typical value."""
@@ -83,4 +92,4 @@ class Card:
             raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
         values["training_data"] = [Source(**source) for source in values["training_data"]]
         values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
-        return cls(**values)
+        return cls(**values | {"format": FORMAT})  # Format 1 differs only in having no `optional`.

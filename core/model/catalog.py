@@ -6,31 +6,37 @@ from pathlib import Path
 from ...errors import InputError
 from ...options import File
 from .card import Card
+from .encoders import DINOV2, complete
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
-BUNDLED = {
-    "trees": "trees.onnx",
-    "trees-fast": "trees.onnx",
-    "weeds-nir": "weeds-nir.onnx",
-    "weeds-rgb": "weeds-rgb.onnx",
-}
+BUNDLED = {name: FOLDER / f"{name}.onnx" for name in ("trees", "trees-fast", "weeds-nir", "weeds-rgb")}
+FETCHED = {"trees": DINOV2}  # These ship without their encoders.
 
 
 def load(model: File, bands: Sequence[str] = ()) -> Model:
     """A bundled model by its name, or a model file. `bands` are the mosaic's, for a model that names none."""
-    if str(model) in BUNDLED:
-        return Model.read(FOLDER / BUNDLED[str(model)])
+    name = next(
+        (name for name, path in BUNDLED.items() if str(model) == name or path.resolve() == Path(model).resolve()),
+        None,
+    )
+    if name:
+        return Model.read(complete(BUNDLED[name], FETCHED[name]) if name in FETCHED else BUNDLED[name])
     if not Path(model).is_file():
         raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")
     return Model.read(Path(model), bands)
+
+
+def card_of(model: File) -> Card:
+    """This fetches nothing."""
+    return (Model.read(BUNDLED[str(model)]) if str(model) in BUNDLED else load(model)).card
 
 
 def require_bands(card: Card, bands: Collection[str]) -> None:
     missing = [band for band in card.bands if band not in bands]
     if not missing:
         return
-    cards = {name: load(name).card for name in BUNDLED}
+    cards = {name: card_of(name).using(bands) for name in BUNDLED}
     fitting = [
         name for name, other in cards.items() if other.classes == card.classes and {*other.bands} <= {*bands}
     ]

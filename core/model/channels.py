@@ -6,6 +6,8 @@ import numpy as np
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
+MOCK_BLUE = "mock-blue"  # Stands in for blue, which many multispectral cameras lack.
+DERIVED = {**INDICES, MOCK_BLUE: ("red", "green")}
 CEILING = 2.0  # Glints beyond this would swamp a tile's pooled features.
 
 Bands = Mapping[str, np.ndarray]
@@ -16,6 +18,10 @@ def index(name: str, bands: Bands) -> np.ndarray:
     # Calibrated reflectance dips below zero in deep shade.
     a, b = (np.maximum(bands[band], 0, dtype=np.float32) for band in INDICES[name])
     return (a - b) / np.maximum(a + b, np.finfo(np.float32).tiny)
+
+
+def mock_blue(red: np.ndarray, green: np.ndarray) -> np.ndarray:
+    return np.minimum(red, green) * np.float32(0.8)
 
 
 def level(values: np.ndarray) -> float:
@@ -31,7 +37,12 @@ def network_input(channels: Sequence[str], bands: Bands, valid: np.ndarray, gain
     """
     stack = np.empty((len(channels), *valid.shape), np.float32)
     for plane, name in zip(stack, channels, strict=True):
-        plane[:] = index(name, bands) * 0.5 + 0.5 if name in INDICES else bands[name] * np.float32(gain)
+        if name in INDICES:
+            plane[:] = index(name, bands) * 0.5 + 0.5
+        else:
+            plane[:] = (
+                mock_blue(bands["red"], bands["green"]) if name == MOCK_BLUE else bands[name]
+            ) * np.float32(gain)
     stack.clip(0, CEILING, out=stack)
     if not valid.all():
         stack *= valid

@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 from ..networks import Probabilities
 from .card import Card
+from .encoders import PREFIX
 from .file import BYTES, CARD_KEY, SCALE
 
 SMALLEST_PACKED = 16384  # Small layers save little space, and suffer most from rounding.
@@ -53,7 +54,7 @@ def _pack(graph: onnx.GraphProto) -> None:
     """Large convolution weights take 8 bits, with a scale for each filter; the graph expands them."""
     for tensor in list(graph.initializer):
         name = tensor.name
-        if len(tensor.dims) != 4 or np.prod(tensor.dims) < SMALLEST_PACKED:
+        if len(tensor.dims) != 4 or np.prod(tensor.dims) < SMALLEST_PACKED or name.startswith(PREFIX):
             continue
         tensor.CopyFrom(onnx.TensorProto(name=name + BYTES))
         graph.initializer.add(name=name + SCALE)

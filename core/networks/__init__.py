@@ -8,9 +8,11 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from ..model.card import Card
+from ..model.card import Card, Source
+from ..model.encoders import DINOV2
 from .attention import Cbam, SqueezeExcitation
 from .deeplab import DeepLab, LiteDeepLab
+from .dino import Dino, DinoSegmenter
 from .fcn import Fcn, FineFcn, ImprovedFcn
 from .layers import standardized
 from .pan import FinePan, Pan
@@ -31,10 +33,25 @@ class Encoder(NamedTuple):
             self.name, pretrained, in_chans=inputs, features_only=True, out_indices=self.stages, **dilated
         )
 
+    @property
+    def source(self) -> Source:
+        return Source(f"timm/{self.name}, the encoder's first weights", "timm", self.terms)
+
+
+class FrozenDino:
+    source = Source(f"{DINOV2.repository}, the encoder", "Meta AI", "Apache-2.0")
+
+    def __call__(self, inputs: int, pretrained: bool) -> nn.Module:
+        encoder = Dino()
+        if pretrained:
+            weights = DINOV2.weights()
+            encoder.load_state_dict({name: torch.tensor(weights[name]) for name in encoder.state_dict()})
+        return encoder
+
 
 class Architecture(NamedTuple):
     build: Callable[[Any, int, int], nn.Module]  # From the encoder, and the numbers of inputs and outputs.
-    encoder: Encoder | None = None
+    encoder: Encoder | FrozenDino | None = None
 
 
 def _deeplab(attention: Callable[[int], nn.Module]) -> Architecture:
@@ -59,6 +76,7 @@ ARCHITECTURES = {
     "fcn8s": Architecture(lambda encoder, _, outputs: Fcn(encoder, outputs), VGG),
     "improved-fcn8s": Architecture(lambda _, inputs, outputs: ImprovedFcn(inputs, outputs)),
     "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
+    "dinov2-small": Architecture(lambda encoder, _, outputs: DinoSegmenter(encoder, outputs), FrozenDino()),
 }
 
 
@@ -72,6 +90,14 @@ class Logits(nn.Module):
 
     def forward(self, channels: Tensor) -> Tensor:
         return self.body(standardized(channels))
+
+    @property
+    def learner(self) -> nn.Module:
+        """The part that is trained. If that is only a head, it takes what `encoded` gives."""
+        return self.body.head if isinstance(self.body, DinoSegmenter) else self
+
+    def encoded(self, channels: Tensor) -> Tensor:
+        return self.body.frozen(standardized(channels)) if isinstance(self.body, DinoSegmenter) else channels
 
 
 class Probabilities(Logits):

@@ -16,10 +16,11 @@ from ..prediction.save import CONFIDENCE
 from .classes import ClassRaster
 from .join import joined
 from .smooth import smoothed
-from .split import split
+from .split import USUAL_PIXEL, split
 from .trace import Objects, Traced, trace
 
 CONTEXT_M = 15  # Around a block or an area of interest: room for the largest crown.
+FAINTEST_CORE = 68  # Of 255. Leaves with no middle to them are rough grass or scrub.
 MAX_CONTEXT = 768  # Pixels, which bounds memory on very fine rasters.
 
 # More layers to tally under each crown, for a window.
@@ -27,26 +28,40 @@ Layers = Callable[[Window], dict[str, np.ndarray]]
 
 
 def crowns(
-    raster: ClassRaster, area: Area, min_area: float, progress: Progress, layers: Layers = lambda _: {}
+    raster: ClassRaster,
+    area: Area,
+    min_area: float,
+    progress: Progress,
+    layers: Layers = lambda _: {},
+    spacing_m: float | None = None,
 ) -> Iterator[Features]:
     """The crowns whose centres lie in `area`, whole."""
     grid = raster.grid
-    for found in smoothed(joined(each(partial(_block, raster, layers), raster.blocks(), progress)), grid.height):
+    for found in smoothed(
+        joined(
+            each(
+                partial(_block, raster, layers, (spacing_m or 0) * 100 / grid.pixel_cm), raster.blocks(), progress
+            )
+        ),
+        grid.height,
+    ):
         centres = shapely.centroid(found.shapes)
         fields = _measures(found, centres, grid)
         kept = (fields["area_m2"] >= min_area) & area.holds(centres)
+        if CORE in found.tallies:
+            kept &= found.tallies[CORE] >= FAINTEST_CORE
         yield Features(found.shapes[kept], {name: values[kept] for name, values in fields.items()})
 
 
-def _block(raster: ClassRaster, layers: Layers, window: Window) -> Traced:
+def _block(raster: ClassRaster, layers: Layers, spacing: float, window: Window) -> Traced:
     context = min(round(CONTEXT_M / min(raster.grid.pixel_size)) + 1, MAX_CONTEXT)
     around = window.grown(context).clipped(raster.grid.window.grown(1))
     classes, valid, maps = raster.read(around)
-    numbers = split(raster.selected(classes, valid), maps.get(CORE), raster.grid.pixel_size)
+    pixel_size = USUAL_PIXEL if CORE in maps else raster.grid.pixel_size
+    numbers = split(raster.selected(classes, valid), maps.get(CORE), pixel_size, spacing)
     own = window.within(around)
     tallied = {"edge": cv2.dilate((~valid).view(np.uint8), np.ones((3, 3)))[own], **layers(window)}
-    if CONFIDENCE in maps:
-        tallied[CONFIDENCE] = maps[CONFIDENCE][own]
+    tallied |= {name: values[own] for name, values in maps.items() if name in (CONFIDENCE, CORE)}
     return trace(window, numbers[window.grown(1).within(around)], tallied)
 
 

@@ -9,19 +9,34 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from .spacing import spaced
+
 DEEP_PASS = 0.9  # A pass below this share of the lower summit parts two trees.
 BOUGH = 0.5  # A summit below this share of its neighbour is only a part of it.
 BLUR_M = 0.2
+# A network's cores are noisy, so they get more blur, which in turn makes every pass shallow.
+CORE_BLUR_M, CORE_PASS, CORE_POWER = 0.58, 0.98, 0.6
+USUAL_PIXEL = (0.11, 0.11)  # A network sees crowns of one size in pixels, whatever they are on the ground.
 GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.
 
 
-def split(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[float, float]) -> np.ndarray:
-    """A number for each crown, 0 elsewhere. `core`, in bytes, is a network's idea of the crowns' middles."""
+def split(
+    canopy: np.ndarray,
+    core: np.ndarray | None = None,
+    pixel_size: tuple[float, float] = USUAL_PIXEL,
+    spacing: float = 0,
+) -> np.ndarray:
+    """A number for each crown, 0 elsewhere. `core`, in bytes, is a network's idea of the crowns' middles.
+
+    `spacing` is the planting distance in pixels, if it is known.
+    """
     # A rim of ground lets every canopy pixel look at its neighbours without bounds checks.
     canopy = np.pad(canopy, 1)
     height = _landscape(canopy, None if core is None else np.pad(core, 1), pixel_size)
     basins, summits = _basins(height, np.flatnonzero(canopy))
-    return _trees(summits, *_passes(basins, height))[basins[1:-1, 1:-1]]
+    trees = _trees(summits, *_passes(basins, height), DEEP_PASS if core is None else CORE_PASS)
+    crowns = trees[basins[1:-1, 1:-1]]
+    return spaced(crowns, spacing) if spacing else crowns
 
 
 def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[float, float]) -> np.ndarray:
@@ -33,9 +48,11 @@ def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[fl
         depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     else:
         depth = ndimage.distance_transform_edt(solid, (down / across, 1)).astype(np.float32)
-    # The core map is noisy, but its passes are deep enough to outlast more blur.
-    height, blur = (depth, BLUR_M) if core is None else (depth * (core + np.float32(8)), 2 * BLUR_M)
-    return cv2.GaussianBlur(np.sqrt(height), (0, 0), blur / across, sigmaY=blur / down) * canopy
+    height, blur = np.sqrt(depth), BLUR_M
+    if core is not None:
+        height, blur = np.zeros_like(depth), CORE_BLUR_M
+        height[canopy] = depth[canopy] ** (1 - CORE_POWER) * (core[canopy] + np.float32(8)) ** CORE_POWER
+    return cv2.GaussianBlur(height, (0, 0), blur / across, sigmaY=blur / down) * canopy
 
 
 def _basins(height: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +88,7 @@ def _passes(basins: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndar
     return pair[:, order[first]].T, crossing[order[first]]
 
 
-def _trees(summits: np.ndarray, pairs: np.ndarray, crossings: np.ndarray) -> np.ndarray:
+def _trees(summits: np.ndarray, pairs: np.ndarray, crossings: np.ndarray, deep: float) -> np.ndarray:
     """The tree that each basin belongs to, numbered by its highest summit."""
     parent, heights = list(range(len(summits))), summits.tolist()
 
@@ -83,6 +100,6 @@ def _trees(summits: np.ndarray, pairs: np.ndarray, crossings: np.ndarray) -> np.
 
     for pair, crossing in zip(pairs.tolist(), crossings.tolist(), strict=True):
         lower, higher = sorted(map(top, pair), key=heights.__getitem__)
-        if crossing > DEEP_PASS * heights[lower] or heights[lower] < BOUGH * heights[higher]:
+        if crossing > deep * heights[lower] or heights[lower] < BOUGH * heights[higher]:
             parent[lower] = higher
     return np.array([top(basin) for basin in range(len(parent))], np.int32)

@@ -11,7 +11,7 @@ from skimage.measure import label
 
 from ..blocks import Window
 
-LARGEST = ("class", "height")  # These tallies keep their largest value; the others add up.
+LARGEST = ("class", "core", "height")  # These tallies keep their largest value; the others add up.
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def test_a_model_trains_maps_with_the_result_and_assesses_it(demo, with_torch, t
     import processing
 
     mosaic, labels = (Source.fromStaticValue(str(demo / name)) for name in ("orchard.tif", "trees.gpkg"))
-    brief = {key: Source.fromStaticValue(value) for key, value in {"BASE": "trees", "STEPS": 2}.items()}
+    brief = {key: Source.fromStaticValue(value) for key, value in {"BASE": "trees-fast", "STEPS": 2}.items()}
     steps = {
         "train": {"INPUT": mosaic, "LABELS": labels, **brief},
         "maptrees": {"INPUT": mosaic, "MODEL": Source.fromChildOutput("train", "OUTPUT")},
@@ -65,7 +65,7 @@ def test_cancelled_training_leaves_its_best_model(demo, with_torch, tmp_path):
     feedback.progressChanged.connect(lambda percent: percent > 3 and feedback.cancel())
     files = {"INPUT": demo / "orchard.tif", "LABELS": demo / "trees.gpkg", "OUTPUT": tmp_path / "m.onnx"}
     with pytest.raises(QgsProcessingException, match="best model so far"):
-        run("train", feedback, BASE="trees", STEPS=50, **{key: str(path) for key, path in files.items()})
+        run("train", feedback, BASE="trees-fast", STEPS=50, **{key: str(path) for key, path in files.items()})
     assert (tmp_path / "m.onnx").stat().st_size > 1e6
 
 
@@ -108,7 +108,7 @@ def test_assess_takes_rasters(demo):
 
 
 def test_an_export_needs_no_torch_and_runs_in_segment(demo):
-    plain = run("export", INPUT="trees", OUTPUT="TEMPORARY_OUTPUT")["OUTPUT"]
+    plain = run("export", INPUT="trees-fast", OUTPUT="TEMPORARY_OUTPUT")["OUTPUT"]
     assert Path(plain).suffix == ".onnx"
     done = run("segment", INPUT=str(demo / "orchard.tif"), MODEL=plain, OUTPUT="TEMPORARY_OUTPUT")
     assert done["MAPPED_M2"] == pytest.approx(6400, rel=0.01)

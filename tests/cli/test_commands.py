@@ -72,7 +72,17 @@ def test_bad_input_gets_one_line_and_status_2(mosaic, tmp_path, capfd, words, ca
 @pytest.mark.parametrize("how", ["interrupt", "terminate", "close input"])
 def test_cancelling_exits_130_and_leaves_nothing(raster, tmp_path, how):
     large = raster(np.full((3, 2000, 2000), 90, np.uint8), cm=30, compress="deflate")
-    command = [*AGRISEG, "--json", "--attached", "trees", large, "-o", tmp_path / "out.gpkg"]
+    command = [
+        *AGRISEG,
+        "--json",
+        "--attached",
+        "trees",
+        large,
+        "--model",
+        "trees-fast",
+        "-o",
+        tmp_path / "out.gpkg",
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         next(line for line in process.stdout if b"progress" in line)
         if how == "close input":

@@ -16,7 +16,7 @@ from agriseg.training.scenes.mosaics import write_field, write_orchard
 from agriseg.training.scenes.orchard import orchard
 
 
-@pytest.mark.parametrize("name", ["trees", "weeds-nir", "weeds-rgb"])
+@pytest.mark.parametrize("name", catalog.BUNDLED)
 def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     model, path = catalog.load(name), export.run(ExportJob(name, tmp_path / "plain")).output
     card, file = model.card, onnx.load(path)
@@ -28,7 +28,7 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     assert card.resolution_cm[0] <= said["resolution"] <= card.resolution_cm[1]
     assert said["exported_from"]["training_data"][0]["terms"]
 
-    image = orchard(2_000_000, card.tile).image if name == "trees" else field(2_000_000, card.tile).image * 200
+    image = orchard(2_000_000, card.tile).image if "trees" in name else field(2_000_000, card.tile).image * 200
     bands = {band: np.float32(image[..., BANDS.index(band)].round()) for band in said["bands"]}
     raw = np.stack(list(bands.values()))[None]
     session = onnxruntime.InferenceSession(path)
@@ -44,10 +44,10 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
 
 def test_exports_map_as_their_models_do(tmp_path):
     write_orchard(tmp_path / "orchard.tif")
-    plain = export.run(ExportJob("trees", tmp_path / "trees.onnx")).output
+    plain = export.run(ExportJob("trees-fast", tmp_path / "trees.onnx")).output
     areas = [
         map_trees(tmp_path / "orchard.tif", tmp_path / f"{n}", model=m, resolution=10).area_m2
-        for n, m in enumerate(("trees", plain))
+        for n, m in enumerate(("trees-fast", plain))
     ]
     assert areas[0] == pytest.approx(areas[1], rel=0.02)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agriseg.training.crowns import crown_targets
-from agriseg.training.recipes import trees, weeds_nir, weeds_rgb
+from agriseg.training.recipes import trees, trees_fast, weeds_nir, weeds_rgb
 from agriseg.training.scenes.field import field
 from agriseg.training.scenes.orchard import Planting, orchard
 
@@ -31,13 +31,17 @@ def test_generated_plants_are_brighter_than_soil_in_the_infrared():
 def test_the_recipes_draw_examples_that_fit_their_cards(data):
     rng, scene = np.random.default_rng(0), orchard(0, trees.CARD.tile)
     pool = weeds_nir.Pool(weeds_nir.real_frames(data / "weednet/train"), [weeds_nir.generated_scene(0)])
-    real = trees.packed(scene.image / 255, crown_targets(scene.crowns))[None]
-    scenes = [next(trees.generated(real.repeat(20, 0)))]
+    real = np.float32(
+        [np.dstack([scene.image / 255, np.broadcast_to(kind, scene.image.shape)]) for kind in np.eye(3)]
+    )
+    made = (kind(real, range(3), trees.CARD.tile) for kind in (trees.mixed_scenes, trees.shaded_scenes))
+    scenes = [trees_fast.packed(tile) for tiles in made for tile in tiles]
     maize = weeds_rgb.real_site(data / "weedsgalore/2023-06-06_0161.labels.tif")
     fields = [weeds_rgb.generated_site(seed, [maize]) for seed in range(3)]
     for _ in range(8):
         for card, example in (
-            (trees.CARD, trees.draw(real, scenes, rng)),
+            (trees.CARD, next(trees.generated())),
+            (trees_fast.CARD, trees_fast.draw(scenes, scenes, rng)),
             (weeds_nir.CARD, weeds_nir.draw(pool, rng)),
             (weeds_rgb.CARD, weeds_rgb.draw(maize, [maize], fields, rng)),
         ):

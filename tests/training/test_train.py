@@ -10,7 +10,7 @@ import shapely
 from agriseg import InputError, map_trees
 from agriseg.core.model import catalog
 from agriseg.jobs import TrainJob
-from agriseg.training import train
+from agriseg.training import course, train
 
 AGRISEG = [sys.executable, "-I", "-m", "agriseg", "--json"]
 
@@ -33,13 +33,13 @@ def test_a_seed_gives_the_same_model_with_its_bases_credit_and_none_of_its_score
 
     def adapted(folder, seed):
         job = TrainJob(
-            grove[0], tmp_path / folder / "m.onnx", labels=labels, base="trees", steps=5, batch=2, seed=seed
+            grove[0], tmp_path / folder / "m.onnx", labels=labels, base="trees-fast", steps=5, batch=2, seed=seed
         )
         done = train.run(job)
         assert done.totals["score"] >= done.totals["base_score"]
         return catalog.load(done.output)
 
-    first, again, other, base = adapted("a", 1), adapted("b", 1), adapted("c", 2), catalog.load("trees").card
+    first, again, other, base = adapted("a", 1), adapted("b", 1), adapted("c", 2), catalog.load("trees-fast").card
     assert first.graph == again.graph
     assert not all(map(np.array_equal, first.weights().values(), other.weights().values()))
     assert (
@@ -47,9 +47,28 @@ def test_a_seed_gives_the_same_model_with_its_bases_credit_and_none_of_its_score
     )
 
 
+def test_the_default_tree_model_adapts_its_head_alone(grove, layer, tmp_path):
+    labels = layer(shapely.buffer(grove[1], 0.5))
+    done = train.run(TrainJob(grove[0], tmp_path / "m.onnx", labels=labels, base="trees", steps=24))
+    assert done.totals["score"] > done.totals["base_score"]
+    adapted, base = catalog.load(done.output).weights(), catalog.load("trees").weights()
+    changed = {name.split(".")[1] for name in base if not np.array_equal(base[name], adapted[name])}
+    assert changed == {"head"}
+
+
+def test_a_model_that_is_worse_than_its_base_is_not_returned(grove, layer, tmp_path, monkeypatch):
+    monkeypatch.setattr(course, "ADAPTING_RATE", 50)
+    done = train.run(
+        TrainJob(grove[0], tmp_path / "m.onnx", labels=layer(grove[1]), base="trees-fast", steps=3, batch=2)
+    )
+    assert done.totals["score"] == done.totals["base_score"]
+    adapted, base = catalog.load(done.output).weights(), catalog.load("trees-fast").weights()
+    assert all(np.allclose(adapted[name], base[name], atol=1e-6) for name in base)
+
+
 def test_cancelling_keeps_the_best_model_and_the_same_command_goes_on(grove, layer, tmp_path):
     output = tmp_path / "m.onnx"
-    words = ["train", grove[0], "--labels", layer(grove[1]), "--base", "trees", "--batch", "2", "-o", output]
+    words = ["train", grove[0], "--labels", layer(grove[1]), "--base", "trees-fast", "--batch", "2", "-o", output]
     with subprocess.Popen([*AGRISEG, *words, "--steps", "12"], stdout=subprocess.PIPE, text=True) as process:
         next(line for line in process.stdout if "validation score" in line and "loss" in line)
         process.send_signal(signal.SIGINT)
@@ -57,7 +76,9 @@ def test_cancelling_keeps_the_best_model_and_the_same_command_goes_on(grove, lay
     assert "cancelled" in catalog.load(output).card.description
 
     with pytest.raises(InputError, match="other labels"):
-        train.run(TrainJob(grove[0], output, labels=layer(grove[1][:20], "other.gpkg"), base="trees", steps=1))
+        train.run(
+            TrainJob(grove[0], output, labels=layer(grove[1][:20], "other.gpkg"), base="trees-fast", steps=1)
+        )
     said = subprocess.check_output([*AGRISEG, *words, "--steps", "12"], text=True)
     assert "Going on from step" in said and json.loads(said.splitlines()[-1])["totals"]["steps"] == 12
     assert "cancelled" not in catalog.load(output).card.description

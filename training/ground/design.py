@@ -12,6 +12,7 @@ from ...core.model.card import ANY_RESOLUTION, CORE, Card
 from ...core.model.catalog import require_bands
 from ...core.model.channels import BANDS, INDICES
 from ...core.model.deepness import RGB
+from ...core.orchard.scale import CROWN_PIXELS, LIMITS_CM, WELL_SEEN
 from ...errors import InputError
 from ...jobs import TrainJob
 from ..labels import legend
@@ -20,7 +21,6 @@ from ..labels.raster import PlacedRaster
 from .sites import Site
 
 TILE = 256
-OBJECT_PIXELS = 44  # Larger objects are shrunk to this width, so that a tile holds several.
 SAMPLED_SITES = 12
 
 
@@ -50,13 +50,22 @@ def design(job: TrainJob, sites: list[Site], sized: bool, base: Card | None) -> 
         TILE,
         overlap=32,
     )
+    if card.architecture == "dinov2-small" and (len(card.channels) != 3 or job.from_scratch):
+        raise InputError("dinov2-small is pretrained on three channels; give three, and leave out --from-scratch.")
+    card = card.using(bands)
     require_bands(replace(card, name=card.name or "to train"), bands)
+    resolution = card.resolution_cm
+    if base and trees:
+        # As in mapping, crowns far from the size that the base knows call for another resolution.
+        width = _narrowest(sites, classes) / sites[0].mosaic.grid.working(*resolution).pixel_cm
+        resolution = resolution if WELL_SEEN[0] <= width <= WELL_SEEN[1] else _resolution(sites, classes)
     return replace(
         card,
         name=Path(job.output).stem,
         classes=classes,
         extras=(CORE,) if trees else (),
-        resolution_cm=(job.resolution, job.resolution) if job.resolution else card.resolution_cm,
+        resolution_cm=(job.resolution, job.resolution) if job.resolution else resolution,
+        optional=(),
         tile=tile,
         overlap=card.overlap if tile == card.tile else max(16, tile // 128 * 16),
         scores={},
@@ -83,12 +92,18 @@ def _channels(bands: Sequence[str], trees: bool) -> tuple[str, ...]:
 
 def _resolution(sites: list[Site], classes: Sequence[str]) -> tuple[float, float]:
     """The imagery's own, unless even the smallest class's objects are very large in it."""
-    sampled = sites[:: max(1, len(sites) // SAMPLED_SITES)]
-    objects = np.concatenate([_objects(site, classes) for site in sampled], axis=1)
-    widths = [np.median(objects[1, objects[0] == n]) for n in np.unique(objects[0]) if 0 < n < UNLABELLED]
     own = float(np.median([site.mosaic.grid.pixel_cm for site in sites]))
-    middle = float(np.clip(min(widths, default=0) / OBJECT_PIXELS, own, max(own, 15)))
+    middle = float(np.clip(_narrowest(sites, classes) / CROWN_PIXELS, own, max(own, LIMITS_CM[1])))
     return float(f"{middle * 0.9:.3g}"), float(f"{middle * 1.1:.3g}")
+
+
+def _narrowest(sites: list[Site], classes: Sequence[str]) -> float:
+    """The typical width in centimetres of the class with the smallest objects."""
+    objects = np.concatenate(
+        [_objects(site, classes) for site in sites[:: max(1, len(sites) // SAMPLED_SITES)]], axis=1
+    )
+    numbers = [number for number in np.unique(objects[0]) if 0 < number < UNLABELLED]
+    return float(min((np.median(objects[1, objects[0] == number]) for number in numbers), default=0))
 
 
 def _objects(site: Site, classes: Sequence[str]) -> np.ndarray:

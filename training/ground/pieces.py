@@ -84,7 +84,7 @@ class _Reader:
             if CORE in self.card.extras:
                 crowns = outlines.objects(window) * (classes == 1)
         elif CORE in self.card.extras:
-            crowns = split(classes == 1, None, self.grid.pixel_size)
+            crowns = split(classes == 1)
         image = (np.dstack([bands[name] for name in self.card.bands]) * self.gain).clip(0, 1e3).astype(np.float16)
         classes[classes == UNLABELLED] = 0
         piece = Piece(self.number, window[:2], self.grid.pixel_area, image, valid, classes, certainty, crowns)

@@ -46,7 +46,7 @@ class Validation:
             truth, seen = (self.scored_as[classes[known]] for classes in (piece.classes, found))
             tables.append(Confusion.of(truth, seen, len(self.card.classes)))
             if piece.crowns is not None:
-                crowns = split(found == 1, (maps[-1] * 255).astype(np.uint8), (math.sqrt(piece.pixel_area),) * 2)
+                crowns = split(found == 1, (maps[-1] * 255).astype(np.uint8))
                 mapped, labelled = (_outlines(numbers, piece) for numbers in (crowns, piece.crowns))
                 counts += Detection.of(mapped, labelled, np.zeros(len(labelled), bool)).counts
         pixels = reduce(add, tables).totals()

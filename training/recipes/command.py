@@ -12,6 +12,8 @@ import torch
 from torch import nn
 
 from ...core.model.card import Card
+from ...core.model.catalog import FETCHED
+from ...core.model.encoders import leave_out_encoder
 from ...core.model.writer import write_model
 
 
@@ -30,4 +32,6 @@ def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     network = train(arguments.data, arguments.work)
-    write_model(network, replace(card, scores=arguments.scores), arguments.work / f"{card.name}.onnx")
+    write_model(network, replace(card, scores=arguments.scores), path := arguments.work / f"{card.name}.onnx")
+    if card.name in FETCHED:
+        leave_out_encoder(path)

@@ -38,13 +38,15 @@ def ground(rng: Generator, size: int, angle: float, row_gap: float) -> Ground:
         add_track(rng, site, earth)
     if rng.random() < 0.4:
         add_rocks(rng, site)
+    if rng.random() < 0.3:
+        add_weeds(rng, site)
     for _ in range(rng.integers(1, 5) * (rng.random() < 0.2)):
         add_shed(rng, site)
     return site
 
 
 def soil(rng: Generator, size: int, across: np.ndarray) -> np.ndarray:
-    first = colour(rng, (10, 48), (0.05, 0.7), (0.25, 0.95))
+    first = colour(rng, (12, 48), (0.05, 0.8), (0.25, 0.95))
     second = first * rng.uniform(0.65, 1.2) * rng.lognormal(0, 0.05, 3).astype(np.float32)
     tones = over(first, second, ramp(noise(rng, size, rng.uniform(30, 200), 6)))
     furrows = np.sin(across / rng.uniform(0.6, 3) + 2 * noise(rng, size, 90, 2)) * (0.15 * rng.random() ** 3)
@@ -75,6 +77,14 @@ def add_rocks(rng: Generator, site: Ground) -> None:
     lumps = noise(rng, size, rng.uniform(4, 14)) + 0.6 * noise(rng, size, 80) - rng.uniform(2, 3.3)
     site.albedo = over(site.albedo, colour(rng, (15, 50), (0, 0.2), (0.25, 0.95)), ramp(lumps * 6))
     site.height += np.sqrt(np.maximum(lumps, 0)) * rng.uniform(1, 5)
+
+
+def add_weeds(rng: Generator, site: Ground) -> None:
+    """Green clumps, as wide as a sapling but flat."""
+    size = len(site.height)
+    clumps = noise(rng, size, rng.uniform(6, 25), 4, 0.8) + 0.5 * noise(rng, size, 90) - rng.uniform(1.2, 2.6)
+    site.albedo = over(site.albedo, grass(rng, size), ramp(clumps * rng.uniform(1.5, 5)))
+    site.height += np.maximum(clumps, 0) * rng.uniform(0, 1.2)
 
 
 def add_shed(rng: Generator, site: Ground) -> None:

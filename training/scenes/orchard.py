@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .ground import Ground, ground
-from .paint import blur, bumps, colour, grain, log_uniform, noise, over, ramp, shadows
+from .paint import blur, bumps, colour, grain, log_uniform, noise, over, ramp, shadows, silhouettes
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Planting:
     @classmethod
     def random(cls, rng: Generator) -> "Planting":
         diameter = log_uniform(rng, 22, 66) if rng.random() < 0.75 else log_uniform(rng, 11, 115)
-        tree_gap = diameter * (rng.uniform(0.68, 1.05) if rng.random() < 0.5 else log_uniform(rng, 1.05, 2.8))
+        tree_gap = diameter * (rng.uniform(0.68, 1.05) if rng.random() < 0.42 else log_uniform(rng, 1.05, 2.8))
         return cls(
             diameter,
             tree_gap,
@@ -73,6 +73,7 @@ def orchard(
     planting: Planting | None = None,
     backdrop: np.ndarray | None = None,
     foliage: np.ndarray | None = None,
+    low_sun: bool = False,
 ) -> Orchard:
     """A square scene; the same arguments always give the same scene.
 
@@ -95,7 +96,7 @@ def orchard(
     albedo *= np.exp(grain(rng, size))[..., None]
     # Light grazes a crown's rim, and little reaches the ground beneath it.
     albedo *= 1 - max(rng.uniform(-0.3, 0.45), 0) * (4 * rim * (1 - rim))[..., None] ** 2
-    lit = albedo * light(rng, np.maximum(height, site.height), opacity, planting.diameter)
+    lit = albedo * light(rng, height, site.height, opacity, planting.diameter, low_sun)
     return Orchard(photograph(rng, lit), outlined(crowns))
 
 
@@ -134,9 +135,9 @@ def leaves(
     green, silver, dark = (
         ((62, 110), (0.35, 0.85), (0.25, 0.6)),
         ((52, 135), (0.1, 0.42), (0.3, 0.8)),
-        ((25, 150), (0.1, 0.6), (0.14, 0.4)),
+        ((20, 170), (0.1, 0.6), (0.1, 0.38)),
     )
-    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.5, 0.35, 0.15])])
+    tone = colour(rng, *[green, silver, dark][rng.choice(3, p=[0.45, 0.33, 0.22])])
     if floor[..., 1].mean() > 1.1 * floor[..., 0].mean() and rng.random() < 0.45:
         # As green as the grass, so that only shape and shade tell.
         tone = floor.mean((0, 1)) * rng.uniform(0.5, 0.95) * rng.lognormal(0, 0.07, 3).astype(np.float32)
@@ -146,6 +147,8 @@ def leaves(
         texture = over(tone, flush, ramp(tufts * 0.6)) * np.exp(speckle + rng.uniform(0, 0.2) * tufts)[..., None]
     else:
         detail = np.log((foliage + 0.03) / (blur(foliage, 6) + 0.03))
+        if rng.random() < 0.5:
+            tone = blur(foliage, 12) * np.float32(tone.mean() / foliage.mean())
         texture = tone * np.exp(detail.clip(-1.5, 0.8) * min(rng.uniform(0.15, 0.45) / (detail.std() + 1e-6), 3))
     # Small dark hollows between the leaves.
     hollows = ramp(2 * (noise(rng, size, rng.uniform(1.5, 4), 2, 1.0) - tufts / 2 - rng.uniform(0.3, 2)))
@@ -157,11 +160,19 @@ def leaves(
     )
 
 
-def light(rng: Generator, height: np.ndarray, canopy: np.ndarray, diameter: float) -> np.ndarray:
-    """Sun and sky light on each pixel, in RGB."""
-    azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1.4)
-    sun = rng.uniform(0.4, 0.9) if rng.random() < 0.8 else rng.uniform(0, 0.25)
-    shade = blur(shadows(height, azimuth, elevation), rng.uniform(0.5, 1.5))
+def light(
+    rng: Generator, trees: np.ndarray, floor: np.ndarray, canopy: np.ndarray, diameter: float, low_sun: bool
+) -> np.ndarray:
+    """Sun and sky light on each pixel, in RGB, from the heights of the trees and of all else."""
+    height = np.maximum(trees, floor)
+    azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 0.85 if low_sun else 1.4)
+    sun = rng.uniform(0.4, 0.95) if rng.random() < 0.8 or low_sun else rng.uniform(0, 0.25)
+    shade = shadows(height, azimuth, elevation)
+    if rng.random() < 0.65:
+        # Light passes under a crown that stands on a trunk, so its shadow lies apart and has its shape.
+        thrown = silhouettes(trees, canopy, azimuth, elevation, rng.uniform(0.55, 0.9))
+        shade = np.where(trees > 0, shade, np.maximum(thrown, shadows(floor, azimuth, elevation)))
+    shade = blur(shade, rng.uniform(0.5, 1.5))
     shade *= (
         1 - ramp(1.5 * noise(rng, len(height), rng.uniform(2, 8), 3) - rng.uniform(0.5, 4.5)) * 0.8
     )  # Sun flecks.
@@ -179,7 +190,9 @@ def light(rng: Generator, height: np.ndarray, canopy: np.ndarray, diameter: floa
 
 def photograph(rng: Generator, scene: np.ndarray) -> np.ndarray:
     """Through a lens and a JPEG encoder."""
-    image = blur(scene, log_uniform(rng, 0.25, 0.6) if rng.random() < 0.7 else rng.uniform(0.7, 2.2))
+    image = blur(scene, log_uniform(rng, 0.3, 0.7) if rng.random() < 0.65 else rng.uniform(0.7, 2.6))
+    if rng.random() < 0.2:  # Noise reduction flattens fine texture.
+        image = cv2.bilateralFilter(image, 7, rng.uniform(0.05, 0.3), 3)
     exposure = min(1, 0.62 / image.mean())
     pixels = np.clip(image[..., ::-1] * exposure * 255, 1, 255).astype(np.uint8)
     encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 99))])[1]
@@ -189,4 +202,4 @@ def photograph(rng: Generator, scene: np.ndarray) -> np.ndarray:
 def outlined(crowns: np.ndarray) -> np.ndarray:
     """Crowns as a person would draw them: across small notches, not around every twig."""
     nearest = cv2.dilate(crowns.astype(np.float32), np.ones((5, 5))).astype(np.int32)
-    return np.where(blur(crowns > 0, 1.3) > 0.38, np.where(crowns > 0, crowns, nearest), 0)
+    return np.where(blur(crowns > 0, 1.6) > 0.3, np.where(crowns > 0, crowns, nearest), 0)

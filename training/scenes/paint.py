@@ -31,7 +31,7 @@ def noise(rng: Generator, size: int, grain: float, octaves: int = 3, falloff: fl
 
 def grain(rng: Generator, size: int) -> np.ndarray:
     """Speckle as fine as the pixels, in patches. Ground has it as much as leaves do."""
-    strength = rng.uniform(0, 0.22) * np.exp(0.35 * noise(rng, size, 40))
+    strength = 0.2 * rng.random() ** 2 * np.exp(0.35 * noise(rng, size, 40))
     return strength * noise(rng, size, rng.uniform(1.2, 3.5), 2, 1.0)
 
 
@@ -75,3 +75,17 @@ def shadows(height: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
         horizon = np.maximum(horizon, cv2.warpAffine(horizon, shift, height.shape[::-1]) - step * slope)
         step *= 2
     return np.clip(horizon - height - 0.3, 0, 1)
+
+
+def silhouettes(
+    height: np.ndarray, opacity: np.ndarray, azimuth: float, elevation: float, depth: float
+) -> np.ndarray:
+    """The shadows on flat ground of things that fill only the top `depth` of their height."""
+    rows, columns = np.nonzero((height > 0) & (opacity > 0.7))
+    shade = np.zeros(height.shape, np.float32)
+    for share in np.linspace(1 - depth, 1, 10):
+        reach = height[rows, columns] * share / np.tan(elevation)
+        y, x = ((at - reach * way(azimuth)).round().astype(int) for at, way in ((rows, np.sin), (columns, np.cos)))
+        inside = (np.minimum(y, x) >= 0) & (np.maximum(y, x) < len(height))
+        shade[y[inside], x[inside]] = 1
+    return shade

@@ -11,7 +11,7 @@ import torch
 
 from agriseg import InputError
 from agriseg.core.model import catalog, runtime
-from agriseg.core.model.card import Card
+from agriseg.core.model.card import FORMAT, Card
 from agriseg.core.model.channels import index
 from agriseg.core.model.on_torch import gpus, rebuilt
 from agriseg.core.model.writer import write_model
@@ -20,14 +20,14 @@ from agriseg.training.scenes.orchard import orchard
 
 
 def tiles(card):
-    if card.name == "trees":
+    if "canopy" in card.classes:
         return np.moveaxis(orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
     bands = dict(zip(BANDS, np.moveaxis(field(2_000_000, card.tile).image, 2, 0), strict=True))
     return card.inputs(bands, np.ones((card.tile, card.tile), bool), 1)[None]
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", *gpus()])
-@pytest.mark.parametrize("name", ["trees", "weeds-nir", "weeds-rgb"])
+@pytest.mark.parametrize("name", catalog.BUNDLED)
 def test_one_file_gives_the_same_classes_in_both_runtimes(name, device):
     model = catalog.load(name)
     first, second = (runtime.start(model, where, 1)(tiles(model.card)) for where in ("cpu", device))
@@ -37,7 +37,7 @@ def test_one_file_gives_the_same_classes_in_both_runtimes(name, device):
 
 
 def test_a_written_model_keeps_its_weights_and_card_and_no_paths(tmp_path):
-    bundled = catalog.load("trees")
+    bundled = catalog.load("trees-fast")
     network, card = (
         rebuilt(bundled.card, bundled.weights()),
         dataclasses.replace(bundled.card, name="mine", tile=128),
@@ -56,7 +56,7 @@ def test_the_bundled_models_leave_room_in_the_plugin_zip():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "newer AgriSeg"),
+        ({"format": FORMAT + 1}, "newer AgriSeg"),
         ({"tile": 7}, "tile"),
         ({"channels": ["thermal"]}, "channels"),
         ({"resolution_cm": "fine"}, "Cannot use"),
@@ -75,7 +75,7 @@ def test_a_bad_card_gets_a_message(green_model, tmp_path, change, cause):
 @pytest.mark.skipif("cuda" in gpus(), reason="this machine has CUDA")
 def test_a_missing_gpu_gets_a_message():
     with pytest.raises(InputError, match="no cuda device"):
-        runtime.start(catalog.load("trees"), "cuda", 1)
+        runtime.start(catalog.load("trees-fast"), "cuda", 1)
 
 
 def test_ndvi_is_bounded_and_free_of_scale():

@@ -23,11 +23,12 @@ def test_the_train_job_offers_every_network():
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_weight_shapes_a_full_size_output_for_any_channels_and_classes(name):
-    built = network(name, ("green", "red", "nir", "ndvi"), 5)
-    logits = built(torch.rand(2, 4, 64, 96))
+    channels = ("green", "red", "nir", "ndvi")[name == "dinov2-small" :]  # Its frozen encoder takes three.
+    built = network(name, channels, 5)
+    logits = built(torch.rand(2, len(channels), 64, 96))
     logits.sum().backward()
     assert logits.shape == (2, 5, 64, 96)
-    assert all(weight.grad is not None for weight in built.parameters())
+    assert all(weight.grad is not None for weight in built.learner.parameters())
 
 
 @pytest.mark.parametrize(

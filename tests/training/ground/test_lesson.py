@@ -125,7 +125,7 @@ def test_fine_imagery_of_trees_is_shrunk(raster, discs, layer):
     circles = [(150 + 300 * i, 150 + 300 * j, 110) for i in range(4) for j in range(4)]
     crowns = [shapely.Point(500_000 + x / 50, 4_500_000 - y / 50).buffer(r / 50) for x, y, r in circles]
     taught = lesson(raster(discs((1200, 1200), circles), cm=2), layer(crowns))
-    assert taught.card.resolution_cm == pytest.approx((9, 11), rel=0.02) and agreement(taught) > 0.95
+    assert taught.card.resolution_cm == pytest.approx((9.9, 12.1), rel=0.02) and agreement(taught) > 0.95
 
 
 def test_a_corrected_weed_layer_leaves_the_crop_to_the_base(raster, discs, layer):
