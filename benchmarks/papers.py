@@ -38,8 +38,9 @@ class Study:
 
 STUDIES = {
     "attention": Study(
-        ("olive/grove_t*",),
-        ("olive/grove_v*",),
+        # Sharp and blurred imagery on both sides. Groves that look alike stay together.
+        tuple(f"olive/grove_{name}.*" for name in ("t01", "t02", "t11", "t16", "v01", "v11", "v14")),
+        tuple(f"olive/grove_{name}.*" for name in ("t04", "t06", "v13", "v35")),
         300,
         {},
         {kind or "none": {"architecture": f"{kind}-deeplabv3plus".strip("-")} for kind in ("", "se", "cbam")},
@@ -55,7 +56,7 @@ STUDIES = {
         ("mango/photo_09*", "mango/photo_123*"),
         ("mango/photo_126*",),
         300,
-        {"class_names": "background,fruit", "tile": 128, "from_scratch": True},
+        {"class_names": "background,fruit", "tile": 128, "resolution": 0.4, "from_scratch": True},
         {name: {"architecture": name} for name in ("fcn8s", "improved-fcn8s")},
     ),
 }

@@ -1,6 +1,6 @@
 """Time a job through each interface, as a share of a plain tile loop's time in the same run.
 
-    python benchmarks/speed.py {trees,weeds} MOSAIC...
+    python benchmarks/speed.py MODEL MOSAIC...
 
 The loop reads every tile of the extent with 15 % overlap and runs the same model file in ONNX Runtime;
 it neither stitches nor makes polygons. It needs `pip install onnxruntime`. QGIS is timed if
@@ -23,13 +23,13 @@ from rasterio.windows import Window
 from agriseg.core.model import catalog  # Importing the engine turns usage reports off.
 from agriseg.core.mosaic.grid import Grid
 
-MODELS = {"trees": "trees", "weeds": "weeds-nir"}
+JOBS = {"trees": "trees", "trees-fast": "trees", "weeds-nir": "weeds", "weeds-rgb": "weeds"}
 
 
-def tile_loop(job: str, path: str) -> float:
+def tile_loop(name: str, path: str) -> float:
     import onnxruntime
 
-    start, model = time.perf_counter(), catalog.load(MODELS[job])
+    start, model = time.perf_counter(), catalog.load(name)
     session, tile = onnxruntime.InferenceSession(model.graph), model.card.tile
     with rasterio.open(path) as mosaic:
         grid = Grid.of(mosaic)
@@ -43,14 +43,23 @@ def tile_loop(job: str, path: str) -> float:
     return time.perf_counter() - start
 
 
-def interfaces(job: str, path: str, folder: str) -> Iterator[tuple[str, list[str]]]:
-    yield "command line", [sys.executable, "-m", "agriseg", job, path, "-o", f"{folder}/a.gpkg"]
-    call = f"import sys, agriseg; agriseg.map_{job}(*sys.argv[1:])"
+def interfaces(model: str, path: str, folder: str) -> Iterator[tuple[str, list[str]]]:
+    job = JOBS[model]
+    yield "command line", [sys.executable, "-m", "agriseg", job, path, "--model", model, "-o", f"{folder}/a.gpkg"]
+    call = f"import sys, agriseg; agriseg.map_{job}(*sys.argv[1:], model={model!r})"
     yield "Python", [sys.executable, "-c", call, path, f"{folder}/b.gpkg"]
     if shutil.which("qgis_process"):
         yield (
             "QGIS",
-            ["qgis_process", "run", f"agriseg:map{job}", "--", f"INPUT={path}", f"OUTPUT={folder}/c.gpkg"],
+            [
+                "qgis_process",
+                "run",
+                f"agriseg:map{job}",
+                "--",
+                f"INPUT={path}",
+                f"MODEL={model}",
+                f"OUTPUT={folder}/c.gpkg",
+            ],
         )
 
 
@@ -65,21 +74,21 @@ def measured(command: list[str]) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
-def main(job: str, paths: list[str]) -> None:
+def main(model: str, paths: list[str]) -> None:
     # First, because a child's peak memory starts from its parent's, which the loop raises.
     with TemporaryDirectory() as folder:
         runs = {
-            path: [(name, *measured(command)) for name, command in interfaces(job, path, f"{folder}/{number}")]
+            path: [(name, *measured(command)) for name, command in interfaces(model, path, f"{folder}/{number}")]
             for number, path in enumerate(paths)
         }
     for path, results in runs.items():
-        loop = tile_loop(job, path)
+        loop = tile_loop(model, path)
         print(f"{path}: tile loop {loop:.1f} s")
         for name, seconds, memory in results:
             print(f"  {name}: {seconds / loop:.2f} of the loop ({seconds:.1f} s), {memory:.2f} GB")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in MODELS:
+    if len(sys.argv) < 3 or sys.argv[1] not in JOBS:
         sys.exit(__doc__)
     main(sys.argv[1], sys.argv[2:])

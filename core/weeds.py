@@ -8,7 +8,6 @@ from ..options import File
 from .blocks import WORKERS, Progress, bounded_cache, share
 from .field.decide import Decision
 from .model import catalog, runtime
-from .mosaic.area import Area
 from .mosaic.reader import Mosaic
 from .objects.classes import ClassRaster
 from .objects.patches import patches
@@ -48,7 +47,10 @@ def run(job: WeedsJob, progress: Progress | None = None) -> Result:
         for done, (name, number) in enumerate(numbers.items()):
             raster = ClassRaster(str(staging.scratch), grid, (number,), (CONFIDENCE,))
             found = patches(
-                raster, Area(), job.min_area, share(progress, 0.85 + done * step, 0.85 + (done + 1) * step)
+                raster,
+                plan.area.relative(plan.window),
+                job.min_area,
+                share(progress, 0.85 + done * step, 0.85 + (done + 1) * step),
             )
             totals[name] = write_layer(staging.paths[name], grid, "patch_id", found)
         return Result(staging.finals, mapped, *totals["output"])

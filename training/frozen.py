@@ -25,7 +25,7 @@ def encoded(network: Logits, example: Example) -> Example:
 
 def crops(pool: Sequence[Example], rng: Generator) -> Example:
     """A part of one of these encoded tiles."""
-    features, targets, weights = pool[rng.integers(len(pool))]
+    features, targets, weights = pool[int(rng.integers(len(pool)))]
     side = min(CROP, features.shape[1])
     y, x = rng.integers(features.shape[1] - side + 1, size=2)
     patches, pixels = (np.s_[..., y * k : (y + side) * k, x * k : (x + side) * k] for k in (1, PATCH))

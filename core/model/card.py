@@ -34,6 +34,7 @@ class Card:
     overlap: int
     extras: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()  # Bands that it has learned to do without.
+    crown_pixels: float = 0  # If set, a mosaic is rescaled until its crowns are about this wide.
     brightness: float = 0.4  # The bands are scaled, all by one factor, to this mean.
     training_data: tuple[Source, ...] = ()
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -44,6 +45,7 @@ class Card:
         rules = {
             "channels": self.channels and set(self.channels) <= {*BANDS, *DERIVED},
             "optional": set(self.optional) <= {"blue"},
+            "crown_pixels": self.crown_pixels == 0 or (8 <= self.crown_pixels <= 512 and self.extras == (CORE,)),
             "classes": 2 <= len(self.classes) < 255 and all(isinstance(c, str) for c in self.classes),
             "resolution_cm": 0 < finest <= coarsest < 1e6,
             # The step between tiles is also a GeoTIFF block size, hence multiples of 16.
@@ -92,4 +94,4 @@ class Card:
             raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
         values["training_data"] = [Source(**source) for source in values["training_data"]]
         values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
-        return cls(**values | {"format": FORMAT})  # Format 1 differs only in having no `optional`.
+        return cls(**values | {"format": FORMAT})  # Format 1 only lacks two fields that have defaults.

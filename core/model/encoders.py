@@ -36,7 +36,7 @@ class Published(NamedTuple):
                 else huggingface_hub.hf_hub_download(self.repository, FILE, revision=self.revision)
             )
             content = Path(path).read_bytes()
-        except OSError as error:
+        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
             raise InputError(
                 f"Cannot get {FILE} of {self.repository} from {folder or 'huggingface.co'}; connect once, give a "
                 "folder that holds it to `agriseg models --fetch`, or use --model trees-fast."

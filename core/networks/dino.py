@@ -4,6 +4,8 @@ A network that is trained whole on generated orchards learns their texture. A he
 learns what a crown is, and so carries over to real ones.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, interpolate, pixel_shuffle, pixel_unshuffle, scaled_dot_product_attention
@@ -16,7 +18,7 @@ PATCH = 8  # Pixels of ours to each 14 px patch of the encoder's.
 TRAINED_PATCHES = 37
 
 
-def _named(**parts: nn.Module | nn.Parameter) -> nn.Module:
+def _named(**parts: nn.Module | nn.Parameter) -> Any:
     """Nesting only to give weights the names that they have in the published file."""
     holder = nn.Module()
     for name, part in parts.items():

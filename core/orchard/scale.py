@@ -7,15 +7,13 @@ from itertools import islice
 import numpy as np
 
 from ..blocks import Window, each
-from ..model.card import CORE
 from ..model.runtime import Runtime
 from ..mosaic.grid import Grid
 from ..objects.split import split
 from ..prediction.plan import Plan
 
 log = logging.getLogger(__name__)
-CROWN_PIXELS = 40
-WELL_SEEN = (24, 58)  # Crown widths in pixels that need no other resolution.
+WELL_SEEN = (0.6, 1.45)  # Crown widths that need no other resolution, as shares of the usual one.
 LIMITS_CM = (3.0, 36.0)
 UPSAMPLING = 1.6  # At most; beyond that there is only blur.
 TILES, TRIES, ENOUGH_CROWNS, FEWEST_CROWNS = 8, 200, 60, 3
@@ -25,17 +23,17 @@ SURE = 0.8
 def fitted(plan: Plan, runtime: Runtime) -> Grid:
     """The working grid for this mosaic's crowns. Like the gain, it does not depend on the area of interest."""
     own, grid = plan.mosaic.grid, plan.grid
-    if CORE not in plan.card.extras:
+    if not (usual := plan.card.crown_pixels):
         return grid
     # Crowns that are far too large are seen in parts, so the first guess falls short.
     for _ in range(2):
         width = _crown_width(replace(plan, grid=grid), runtime)
-        if width is None or WELL_SEEN[0] <= width <= WELL_SEEN[1]:
+        if width is None or WELL_SEEN[0] <= width / usual <= WELL_SEEN[1]:
             break
         finest = min(max(LIMITS_CM[0], own.pixel_cm / UPSAMPLING), plan.grid.pixel_cm)
-        size = float(
-            np.clip(round(grid.pixel_cm * width / CROWN_PIXELS), finest, max(LIMITS_CM[1], plan.grid.pixel_cm))
-        )
+        size = float(np.clip(round(grid.pixel_cm * width / usual), finest, max(LIMITS_CM[1], plan.grid.pixel_cm)))
+        if abs(size / grid.pixel_cm - 1) < 0.1:
+            break
         log.info(
             "Crowns are about %.1f m wide, so the network runs at %.3g cm.", width * grid.pixel_cm / 100, size
         )
@@ -56,7 +54,7 @@ def _crown_width(plan: Plan, runtime: Runtime) -> float | None:
         bands, valid = plan.mosaic.read(grid, tile)
         if valid.sum() < 0.3 * min(side, grid.width) * min(side, grid.height):
             return None
-        _, canopy, core = runtime(plan.card.inputs(bands, valid, plan.gain)[None])[0]
+        *_, canopy, core = runtime(plan.card.inputs(bands, valid, plan.gain)[None])[0]
         crowns = split((canopy > 0.5) & valid, (core * 255).astype(np.uint8)).ravel()
         areas, sums = np.bincount(crowns)[1:], np.bincount(crowns, canopy.ravel())[1:]
         return areas[sums > SURE * areas]

@@ -47,12 +47,21 @@ def demo(tmp_path_factory, plugin):
     from agriseg.agriseg_qgis.engine import environment
 
     folder = tmp_path_factory.mktemp("démo [1]")
-    command = [os.environ["AGRISEG_PYTHON"], "-I", ROOT / "cli/launch.py", "demo", folder]
-    subprocess.run(command, env=environment(), check=True)
+    for words in (
+        "demo .",
+        "segment field.tif --model weeds-nir -o segmented.tif",
+        "vectorize segmented.tif -o patches.gpkg",
+        "vectorize segmented.tif -o ones.gpkg --values 1",
+    ):
+        command = [os.environ["AGRISEG_PYTHON"], "-I", ROOT / "cli/launch.py", *words.split()]
+        subprocess.run(command, env=environment(), cwd=folder, check=True)
     return folder
 
 
 @pytest.fixture(scope="session")
 def expected(demo):
     """How many features the command line found."""
-    return {name: QgsVectorLayer(str(demo / f"{name}.gpkg")).featureCount() for name in ("trees", "weeds", "crop")}
+    return {
+        name: QgsVectorLayer(str(demo / f"{name}.gpkg")).featureCount()
+        for name in ("trees", "weeds", "crop", "patches", "ones")
+    }

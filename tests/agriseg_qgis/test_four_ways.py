@@ -86,15 +86,15 @@ def test_toolbox_weeds_segment_and_vectorize(toolbox, demo, expected, tmp_path):
     toolbox("segment", INPUT=field, MODEL="weeds-nir")
     classes = loaded("field class raster")
     assert (classes.renderer().type(), classes.opacity()) == ("paletted", pytest.approx(0.6))
-    assert toolbox("vectorize", INPUT=classes.id())["COUNT"] == expected["weeds"] + expected["crop"]
+    assert toolbox("vectorize", INPUT=classes.id())["COUNT"] == expected["patches"]
 
 
 @pytest.mark.parametrize(
     ("name", "source", "more", "extension"),
     [
-        ("maptrees", "orchard.tif", {}, "shp"),
+        ("maptrees", "orchard.tif", {"MODEL": "trees-fast"}, "shp"),
         ("mapweeds", "field.tif", {"CROP": BLANK, "CLASSES": BLANK, "AREA": None, "MODEL": ""}, "gpkg"),
-        ("segment", "orchard.tif", {"MODEL": "trees"}, "tif"),
+        ("segment", "orchard.tif", {"MODEL": "trees-fast"}, "tif"),
         ("vectorize", "classes.tif", {}, "geojson"),
     ],
 )
@@ -154,7 +154,7 @@ def chain(*steps):
                 ("agriseg:vectorize", {}),
                 ("native:extractbyexpression", {"EXPRESSION": '"class" = 1'}),
             ],
-            "crop",
+            "ones",
         ),
     ],
 )
@@ -191,7 +191,7 @@ def test_qgis_process(qgis_process, demo, expected, tmp_path):
         "agriseg:segment", INPUT=demo / "field.tif", MODEL="weeds-nir", DEVICE="cpu", OUTPUT=tmp_path / "c.tif"
     )
     results("agriseg:vectorize", INPUT=tmp_path / "c.tif", VALUES=1, OUTPUT=tmp_path / "crop.fgb")
-    assert count(tmp_path / "crop.fgb") == expected["crop"]
+    assert count(tmp_path / "crop.fgb") == expected["ones"]
 
 
 def test_qgis_process_fails_on_bad_input(qgis_process, demo, tmp_path):

@@ -102,7 +102,7 @@ def test_assess_counts_unsaved_edits_and_styles_its_errors(demo, expected, tmp_p
 def test_assess_takes_rasters(demo):
     files = {"OUTPUT": "TEMPORARY_OUTPUT", "PROBABILITIES": "TEMPORARY_OUTPUT"}
     found = run("segment", INPUT=str(demo / "field.tif"), MODEL="weeds-nir", **files)
-    assert run("assess", INPUT=str(demo / "crop.gpkg"), LABELS=found["OUTPUT"])["CROP_F1"] == 1
+    assert run("assess", INPUT=str(demo / "ones.gpkg"), LABELS=found["OUTPUT"])["CROP_F1"] == 1
     same = run("assess", INPUT=found["OUTPUT"], LABELS=found["OUTPUT"], PROBABILITIES=found["PROBABILITIES"])
     assert same["MIOU"] == 1 and same["AUC"] > 0.99
 

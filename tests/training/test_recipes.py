@@ -4,6 +4,7 @@ import pytest
 from agriseg.training.crowns import crown_targets
 from agriseg.training.recipes import trees, trees_fast, weeds_nir, weeds_rgb
 from agriseg.training.scenes.field import field
+from agriseg.training.scenes.mixed import mixed_scenes, shaded_scenes
 from agriseg.training.scenes.orchard import Planting, orchard
 
 
@@ -34,7 +35,7 @@ def test_the_recipes_draw_examples_that_fit_their_cards(data):
     real = np.float32(
         [np.dstack([scene.image / 255, np.broadcast_to(kind, scene.image.shape)]) for kind in np.eye(3)]
     )
-    made = (kind(real, range(3), trees.CARD.tile) for kind in (trees.mixed_scenes, trees.shaded_scenes))
+    made = (kind(real, range(3), trees.CARD.tile) for kind in (mixed_scenes, shaded_scenes))
     scenes = [trees_fast.packed(tile) for tiles in made for tile in tiles]
     maize = weeds_rgb.real_site(data / "weedsgalore/2023-06-06_0161.labels.tif")
     fields = [weeds_rgb.generated_site(seed, [maize]) for seed in range(3)]

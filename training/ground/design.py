@@ -12,7 +12,7 @@ from ...core.model.card import ANY_RESOLUTION, CORE, Card
 from ...core.model.catalog import require_bands
 from ...core.model.channels import BANDS, INDICES
 from ...core.model.deepness import RGB
-from ...core.orchard.scale import CROWN_PIXELS, LIMITS_CM, WELL_SEEN
+from ...core.orchard.scale import LIMITS_CM, WELL_SEEN
 from ...errors import InputError
 from ...jobs import TrainJob
 from ..labels import legend
@@ -21,6 +21,7 @@ from ..labels.raster import PlacedRaster
 from .sites import Site
 
 TILE = 256
+OBJECT_PIXELS = 40  # Larger objects are shrunk to this width, so that a tile holds several.
 SAMPLED_SITES = 12
 
 
@@ -55,9 +56,9 @@ def design(job: TrainJob, sites: list[Site], sized: bool, base: Card | None) -> 
     card = card.using(bands)
     require_bands(replace(card, name=card.name or "to train"), bands)
     resolution = card.resolution_cm
-    if base and trees:
+    if base and base.crown_pixels:
         # As in mapping, crowns far from the size that the base knows call for another resolution.
-        width = _narrowest(sites, classes) / sites[0].mosaic.grid.working(*resolution).pixel_cm
+        width = _narrowest(sites, classes) / sites[0].mosaic.grid.working(*resolution).pixel_cm / base.crown_pixels
         resolution = resolution if WELL_SEEN[0] <= width <= WELL_SEEN[1] else _resolution(sites, classes)
     return replace(
         card,
@@ -66,6 +67,7 @@ def design(job: TrainJob, sites: list[Site], sized: bool, base: Card | None) -> 
         extras=(CORE,) if trees else (),
         resolution_cm=(job.resolution, job.resolution) if job.resolution else resolution,
         optional=(),
+        crown_pixels=0,
         tile=tile,
         overlap=card.overlap if tile == card.tile else max(16, tile // 128 * 16),
         scores={},
@@ -93,7 +95,7 @@ def _channels(bands: Sequence[str], trees: bool) -> tuple[str, ...]:
 def _resolution(sites: list[Site], classes: Sequence[str]) -> tuple[float, float]:
     """The imagery's own, unless even the smallest class's objects are very large in it."""
     own = float(np.median([site.mosaic.grid.pixel_cm for site in sites]))
-    middle = float(np.clip(_narrowest(sites, classes) / CROWN_PIXELS, own, max(own, LIMITS_CM[1])))
+    middle = float(np.clip(_narrowest(sites, classes) / OBJECT_PIXELS, own, max(own, LIMITS_CM[1])))
     return float(f"{middle * 0.9:.3g}"), float(f"{middle * 1.1:.3g}")
 
 

@@ -6,7 +6,6 @@ pictures teach which textures are leaves, and which are grass, roofs and shadows
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +16,13 @@ from torch import nn
 from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import mock_blue
 from ...core.networks import FrozenDino, Logits
-from ..augment import as_mapped, flipped, other_colours, other_lens, view
+from ..augment import as_mapped, other_colours, other_lens, view
 from ..crowns import crown_targets, with_background
 from ..fit import UNKNOWN, Example, Schedule, fit
 from ..frozen import crops, encoded
-from ..scenes.ground import grass, soil
-from ..scenes.orchard import Planting, orchard
-from ..scenes.paint import axes, blur, log_uniform, noise, over, ramp
+from ..scenes.mixed import mixed_scenes, shaded_scenes
+from ..scenes.orchard import orchard
+from ..scenes.paint import blur
 from . import pictures
 from .command import run
 
@@ -37,6 +36,7 @@ CARD = Card(
     classes=("background", "canopy"),
     extras=(CORE,),
     resolution_cm=(10.0, 13.0),
+    crown_pixels=40,
     tile=256,
     overlap=32,
     training_data=(
@@ -64,50 +64,6 @@ def generated() -> Iterator[Example]:
     rng = np.random.default_rng(1)
     for scene in (orchard(seed, CARD.tile) for seed in range(GENERATED)):
         yield example(rng, np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)]))
-
-
-def mixed_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
-    """Generated crowns, often of real leaves, and often on real ground. `real` is RGB and the kinds."""
-    covers = real[:, ::4, ::4].mean((1, 2))
-    bare, woods = real[covers[:, 3] > 0.9, ..., :3], real[covers[:, 4] > 0.7, ..., :3]
-    woods = woods[np.argsort(np.diff(woods, axis=1).std((1, 2, 3)))[len(woods) // 3 :]]  # The sharper ones.
-    lawns = bare[np.argsort((bare[..., 1] - bare[..., 0]).mean((1, 2)))[-len(bare) // 4 :]]
-    for seed in seeds:
-        rng = np.random.default_rng([seed, 1])
-        planting, grounds = Planting.random(rng), lawns if rng.random() < 0.3 else bare
-        if rng.random() < 0.25:  # A young orchard, with a few old trees.
-            planting = replace(
-                planting, diameter=log_uniform(rng, 14, 36), saplings=0.4, size_spread=0.25, jitter=0.15
-            )
-            planting = replace(planting, tree_gap=rng.uniform(32, 60), row_gap=rng.uniform(40, 70))
-        floor, leaves = (
-            view(rng, flipped(rng, rng.choice(tiles)), size, log_uniform(rng, 0.5, 1.2))
-            for tiles in (grounds, woods)
-        )
-        backdrop = other_colours(rng, floor) if rng.random() < 0.6 else None
-        scene = orchard(seed, size, planting, backdrop, leaves if rng.random() < 0.6 else None)
-        yield np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
-
-
-def shaded_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
-    """The hardest case: ragged crowns under a low sun, whose shadows on a cover crop look like dark foliage."""
-    covers = real[:, ::4, ::4].mean((1, 2))
-    bare = real[covers[:, 3] > 0.9, ..., :3]
-    for seed in seeds:
-        rng = np.random.default_rng([seed, 2])
-        width = rng.uniform(30, 60)
-        gap = width * rng.uniform(0.95, 1.7)
-        planting = replace(
-            Planting.random(rng), diameter=width, tree_gap=gap, row_gap=gap * rng.uniform(1, 1.4), missing=0.05
-        )
-        floor = view(rng, rng.choice(bare), size, rng.uniform(0.5, 1)) + 0.02
-        sward = grass(rng, size) * (floor / blur(floor, 8)).clip(0.6, 1.5) * np.float32(rng.uniform(0.6, 1))
-        cover = ramp(noise(rng, size, rng.uniform(10, 60), 6, 0.9) + rng.uniform(0.3, 3))
-        backdrop = (
-            over(soil(rng, size, axes(size, planting.angle)[1]), sward, cover) if rng.random() < 0.75 else None
-        )
-        scene = orchard(seed, size, planting, backdrop, low_sun=True)
-        yield np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
 
 
 def shaded(real: np.ndarray) -> Iterator[Example]:
@@ -160,7 +116,7 @@ def real_tiles(network: Logits, data: Path, work: Path) -> tuple[np.ndarray, lis
 
 def pools(network: Logits, data: Path, work: Path) -> dict[str, list[Example]]:
     real, features = real_tiles(network, data, work)
-    parts = {
+    parts: dict[str, Callable[[], Iterable[Example]]] = {
         "generated": generated,
         "mixed": partial(mixed, real),
         "shaded": partial(shaded, real),

@@ -14,6 +14,7 @@ from ...core.model.on_torch import rebuilt
 from ...core.networks import MOBILENET, Logits, activated
 from ..augment import flipped, other_texture
 from ..fit import Example, Schedule, fit
+from ..scenes.mixed import mixed_scenes, shaded_scenes
 from . import trees
 from .command import run
 
@@ -65,8 +66,8 @@ def train(data: Path, work: Path) -> nn.Module:
     teacher = rebuilt(model.card, model.weights())
     tiles, features = trees.real_tiles(teacher, data, work)
     real = list(map(partial(taught, teacher), tiles, features))
-    scenes = list(map(packed, trees.mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile)))
-    scenes += map(packed, trees.shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))
+    scenes = list(map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile)))
+    scenes += map(packed, shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))
     network = Logits(CARD, pretrained=True)
     fit(network, partial(draw, real, scenes), (1, 1), SCHEDULE, work / "trees-fast.safetensors")
     return network
