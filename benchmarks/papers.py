@@ -15,7 +15,10 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
+import geopandas
 import numpy as np
+import rasterio
+import shapely
 
 from agriseg.core import segment
 from agriseg.core.model import catalog, runtime
@@ -34,6 +37,9 @@ class Study:
     steps: int
     options: dict[str, Any]
     variants: dict[str, dict[str, Any]]
+    rows: tuple[float, float] | None = (
+        None  # With one mosaic: where training ends and the test begins, from the top.
+    )
 
 
 STUDIES = {
@@ -53,11 +59,12 @@ STUDIES = {
         {channels: {"channels": channels} for channels in ("nir", "nir,red", "nir,red,ndvi")},
     ),
     "fcn": Study(
-        ("mango/photo_09*", "mango/photo_123*"),
-        ("mango/photo_126*",),
+        ("potato/*",),
+        ("potato/*",),
         300,
-        {"class_names": "background,fruit", "tile": 128, "resolution": 0.4, "from_scratch": True},
+        {"tile": 128, "from_scratch": True},
         {name: {"architecture": name} for name in ("fcn8s", "improved-fcn8s")},
+        rows=(0.7, 0.75),
     ),
 }
 
@@ -66,12 +73,21 @@ def files(data: Path, patterns: tuple[str, ...]) -> list[Path]:
     return sorted(path for pattern in patterns for path in data.glob(pattern))
 
 
+def band_of(mosaic: Path, top: float, bottom: float, area: Path) -> Path:
+    with rasterio.open(mosaic) as file:
+        bounds = file.window_bounds(((top * file.height, bottom * file.height), (0, file.width)))
+        geopandas.GeoSeries([shapely.box(*bounds)], crs=file.crs).to_file(area)
+    return area
+
+
 def trained(study: Study, data: Path, model: Path, **options: Any) -> Path:
     pictures = model.parent / "pictures"
     pictures.mkdir(parents=True, exist_ok=True)
     for path in files(data, study.training):
         if not (pictures / path.name).exists():
             (pictures / path.name).symlink_to(path.resolve())
+    if study.rows:
+        band_of(pictures / "field.tif", 0, study.rows[0], pictures / "field.area.gpkg")
     if not model.exists() or model.with_suffix(".checkpoint").exists():
         train.run(TrainJob(output=model, labels=pictures, **study.options, **options))
     return model
@@ -82,9 +98,11 @@ def compared(study: Study, data: Path, model: Path) -> Iterator[Comparison]:
         if labels.name.endswith((".labels.tif", ".crowns.gpkg")):
             mosaic, area = (labels.with_name(labels.name.split(".")[0] + end) for end in (".tif", ".area.gpkg"))
             classes, odds = (model.with_suffix("") / f"{mosaic.stem}-{kind}.tif" for kind in ("classes", "odds"))
+            area = band_of(mosaic, study.rows[1], 1, model.with_name("test.gpkg")) if study.rows else area
+            scored = area if area.exists() else None
             if not classes.exists():
-                segment.run(SegmentJob(mosaic, classes, model=model, probabilities=odds))
-            job = AssessJob(classes, labels=labels, area=area if area.exists() else None)
+                segment.run(SegmentJob(mosaic, classes, model=model, probabilities=odds, area=scored))
+            job = AssessJob(classes, labels=labels, area=scored)
             yield Comparison.of(Pairing.of(job), odds, lambda _: None)
 
 

@@ -33,7 +33,7 @@ class Card:
     tile: int
     overlap: int
     extras: tuple[str, ...] = ()
-    optional: tuple[str, ...] = ()  # Bands that it has learned to do without.
+    optional: tuple[str, ...] = ()  # Bands that it can do without.
     crown_pixels: float = 0  # If set, a mosaic is rescaled until its crowns are about this wide.
     brightness: float = 0.4  # The bands are scaled, all by one factor, to this mean.
     training_data: tuple[Source, ...] = ()
