@@ -1,5 +1,6 @@
 """One run of the train job, from the first weights to a model file with an honest card."""
 
+import hashlib
 import logging
 import math
 import time
@@ -38,7 +39,7 @@ class Course:
     def __init__(self, job: TrainJob, lesson: Lesson, base: Model | None, output: Path) -> None:
         self.job, self.lesson, self.base, self.device = job, lesson, base, torch_device(job.device)
         self.checkpoint, card = output.with_suffix(".checkpoint"), lesson.card
-        options = base.graph if base else job.from_scratch, job.seed, job.batch
+        options = hashlib.sha256(base.graph).digest() if base else job.from_scratch, job.seed, job.batch
         self.state = State.load(self.checkpoint, lesson.digest(*options))
         if self.state.step:
             log.info("Going on from step %d.", self.state.step)
@@ -115,7 +116,7 @@ class Course:
     def _pool(self, draw: Callable[[Generator], Example], until: float, progress: Progress) -> list[Example]:
         """As many encoded tiles as there is time for, or as the steps need."""
         job, began, pool = self.job, time.monotonic(), list[Example]()
-        wanted = min(MOST_ENCODED, (job.steps or math.inf) // 2 + FEWEST_ENCODED)
+        wanted = min(MOST_ENCODED, job.steps // 2 + FEWEST_ENCODED) if job.steps else MOST_ENCODED
         while len(pool) < wanted and (job.steps or len(pool) < FEWEST_ENCODED or time.monotonic() < until):
             pool.append(encoded(self.network, draw(np.random.default_rng([job.seed, len(pool)]))))
             timed = 0 if job.steps else (time.monotonic() - began) / max(until - began, 1)

@@ -26,7 +26,7 @@ def run(job: TrainJob, progress: Progress | None = None) -> Outcome:
         if base and base.card.architecture not in ARCHITECTURES:
             raise InputError(f"{job.base} is not one of AgriSeg's networks, so it cannot be trained further.")
         lesson = Lesson.of(job, base.card if base else None)
-        if not all(map(find_spec, ("torch", "timm", "onnxscript", "safetensors"))):
+        if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
             raise InputError('Training needs torch; run `pip install ".[train]"` with the engine\'s Python.')
         share(progress, 0, 1)(0)
         from .course import Course
