@@ -17,11 +17,10 @@ from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import mock_blue
 from ...core.networks import FrozenDino, Logits
 from ..augment import as_mapped, other_colours, other_lens, view
-from ..crowns import crown_targets, with_background
+from ..crowns import with_background
 from ..fit import UNKNOWN, Example, Schedule, fit
 from ..frozen import crops, encoded
-from ..scenes.mixed import mixed_scenes, shaded_scenes
-from ..scenes.orchard import orchard
+from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
 from ..scenes.paint import blur
 from . import pictures
 from .command import run
@@ -62,8 +61,7 @@ def example(rng: Generator, tile: np.ndarray, known: np.ndarray | float = 1.0) -
 
 def generated() -> Iterator[Example]:
     rng = np.random.default_rng(1)
-    for scene in (orchard(seed, CARD.tile) for seed in range(GENERATED)):
-        yield example(rng, np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)]))
+    return (example(rng, tile) for tile in plain_scenes(range(GENERATED), CARD.tile))
 
 
 def shaded(real: np.ndarray) -> Iterator[Example]:

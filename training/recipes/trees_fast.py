@@ -14,7 +14,7 @@ from ...core.model.on_torch import rebuilt
 from ...core.networks import MOBILENET, Logits, activated
 from ..augment import flipped, other_texture
 from ..fit import Example, Schedule, fit
-from ..scenes.mixed import mixed_scenes, shaded_scenes
+from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
 from . import trees
 from .command import run
 
@@ -25,9 +25,10 @@ CARD = replace(
     architecture="cbam-deeplabv3plus-lite",
     training_data=(*trees.CARD.training_data, MOBILENET.source),
 )
-SCHEDULE = Schedule(steps=3600, batch=6, rate=4e-3, encoder_share=0.5)
-MIXED, SHADED = 2400, 600
-REAL_SHARE = 0.2
+SCHEDULE = Schedule(steps=4400, batch=6, rate=4e-3, encoder_share=0.5)
+# Mostly plain: a small network tells pasted crowns from real ground by their sharpness alone.
+PLAIN, MIXED, SHADED = 2600, 1000, 400
+REAL_SHARE = 0.15
 
 
 def packed(tile: np.ndarray) -> np.ndarray:
@@ -50,12 +51,12 @@ def draw(real: list[np.ndarray], scenes: list[np.ndarray], rng: Generator) -> Ex
             rng.integers(CARD.tile - size + 1, size=2),
         )
         tile = flipped(rng, pool[rng.integers(len(pool))][top : top + size, left : left + size]) / np.float32(255)
-        if rng.random() < 0.6:
+        if rng.random() < 0.65:
             tile[..., :3] = other_texture(rng, tile[..., :3], real[rng.integers(len(real))][..., :3])
         # Canopy counts extra: on unfamiliar imagery a network's doubt otherwise eats into the crowns.
         return trees.example(rng, tile, 1 + 0.4 * tile[..., 3])
 
-    if rng.random() < 0.5:
+    if rng.random() < 0.3:
         return part(CARD.tile)
     quarters = zip(*(part(CARD.tile // 2) for _ in range(4)), strict=True)
     return Example(*(np.block([[a, b], [c, d]]) for a, b, c, d in quarters))
@@ -66,7 +67,8 @@ def train(data: Path, work: Path) -> nn.Module:
     teacher = rebuilt(model.card, model.weights())
     tiles, features = trees.real_tiles(teacher, data, work)
     real = list(map(partial(taught, teacher), tiles, features))
-    scenes = list(map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile)))
+    scenes = list(map(packed, plain_scenes(range(PLAIN), CARD.tile)))
+    scenes += map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile))
     scenes += map(packed, shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))
     network = Logits(CARD, pretrained=True)
     fit(network, partial(draw, real, scenes), (1, 1), SCHEDULE, work / "trees-fast.safetensors")

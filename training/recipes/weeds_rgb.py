@@ -36,7 +36,7 @@ CARD = Card(
         Source("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
     ),
 )
-SCHEDULE = Schedule(steps=6000, batch=4, rate=4e-3)
+SCHEDULE = Schedule(steps=7000, batch=4, rate=4e-3)
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 GENERATED_SCENES = 800
 GENERATED_SHARE = 0.3
@@ -82,15 +82,14 @@ def generated_site(seed: int, real: list[Site]) -> Site:
     return Site.of((scene.image[..., :3] * 255).clip(0, 255).astype(np.uint8), scene.classes, pixel_cm)
 
 
-def draw(potato: Site, maize: list[Site], generated: list[Site], rng: Generator) -> Example:
-    cover = np.array([np.sqrt(site.planes[::8, ::8, 3:].mean()) for site in maize])
+def draw(potato: Site, maize: list[Site], odds: np.ndarray, generated: list[Site], rng: Generator) -> Example:
     size = CARD.tile
 
     def real() -> np.ndarray:
         if rng.random() < 0.5:
             return potato.view(rng, size, log_uniform(rng, 0.42, 0.75) if rng.random() < 0.8 else 1.0)
         pixel_cm = log_uniform(rng, 0.19, 0.35) if rng.random() < 0.65 else log_uniform(rng, 0.35, 0.9)
-        return maize[rng.choice(len(maize), p=cover / cover.sum())].view(rng, size, pixel_cm)
+        return maize[rng.choice(len(maize), p=odds)].view(rng, size, pixel_cm)
 
     if rng.random() < GENERATED_SHARE:
         site = generated[rng.integers(len(generated))]
@@ -104,7 +103,9 @@ def draw(potato: Site, maize: list[Site], generated: list[Site], rng: Generator)
             tile[..., 3:] = tile[..., 3:] * (1 - plants[..., None]) + top[..., 3:]
     image = other_colours(rng, tile[..., :3]) if rng.random() < 0.7 else tile[..., :3]
     inputs, valid = as_mapped(rng, CARD, other_lens(rng, image, softest=1.0))
-    return Example(inputs, np.stack([1 - tile[..., 3:].sum(2), tile[..., 3], tile[..., 4]]), valid * np.float32(1))
+    classes = np.stack([1 - tile[..., 3:].sum(2), tile[..., 3], tile[..., 4]])
+    # Unlike a class weight, this does tip doubtful pixels to weed: a missed weed costs more.
+    return Example(inputs, classes, valid * (1 + 0.4 * classes[WEED]))
 
 
 def train(data: Path, work: Path) -> nn.Module:
@@ -112,8 +113,9 @@ def train(data: Path, work: Path) -> nn.Module:
     tiles = sorted(data.glob("weedsgalore/*.labels.tif"))
     maize = [real_site(path) for path in tiles if not path.name.startswith(MAIZE_KEPT_OUT)]
     generated = [generated_site(seed, [potato] * 3 + maize[:6]) for seed in range(GENERATED_SCENES)]
-    network = Logits(CARD)
-    fit(network, partial(draw, potato, maize, generated), CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
+    cover = np.array([np.sqrt(site.planes[::8, ::8, 3:].mean()) for site in maize])
+    network, sample = Logits(CARD), partial(draw, potato, maize, cover / cover.sum(), generated)
+    fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
     return network
 
 

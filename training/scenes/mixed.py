@@ -1,4 +1,4 @@
-"""Orchards made partly of real pictures, as red, green, blue, canopy and core.
+"""Orchards to learn from, most made partly of real pictures, as red, green, blue, canopy and core.
 
 `real` is tiles of red, green and blue, then the probabilities of open ground and of foliage.
 """
@@ -11,8 +11,12 @@ import numpy as np
 from ..augment import flipped, other_colours, view
 from ..crowns import crown_targets
 from .ground import grass, soil
-from .orchard import Planting, orchard
+from .orchard import Orchard, Planting, orchard
 from .paint import axes, blur, log_uniform, noise, over, ramp
+
+
+def plain_scenes(seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
+    return (_planes(orchard(seed, size)) for seed in seeds)
 
 
 def mixed_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -33,8 +37,7 @@ def mixed_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[
             for tiles in (grounds, woods)
         )
         backdrop = other_colours(rng, floor) if rng.random() < 0.6 else None
-        scene = orchard(seed, size, planting, backdrop, leaves if rng.random() < 0.6 else None)
-        yield np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
+        yield _planes(orchard(seed, size, planting, backdrop, leaves if rng.random() < 0.6 else None))
 
 
 def shaded_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -53,8 +56,11 @@ def shaded_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator
         backdrop = (
             over(soil(rng, size, axes(size, planting.angle)[1]), sward, cover) if rng.random() < 0.75 else None
         )
-        scene = orchard(seed, size, planting, backdrop, low_sun=True)
-        yield np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
+        yield _planes(orchard(seed, size, planting, backdrop, low_sun=True))
+
+
+def _planes(scene: Orchard) -> np.ndarray:
+    return np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
 
 
 def _mostly(real: np.ndarray, kind: int, least: float) -> np.ndarray:
