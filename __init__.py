@@ -33,4 +33,4 @@ def classFactory(iface: object) -> object:  # noqa: N802
     """The entry point of the QGIS plugin."""
     from .agriseg_qgis.plugin import Plugin
 
-    return Plugin()
+    return Plugin(iface)

@@ -1,4 +1,4 @@
-"""The one error that users can put right themselves."""
+"""The errors that users can put right themselves."""
 
 
 class InputError(Exception):
@@ -7,3 +7,11 @@ class InputError(Exception):
     def __init__(self, message: str) -> None:
         # Library messages quoted in ours may span lines.
         super().__init__(" ".join(message.splitlines()))
+
+
+class SetupError(InputError):
+    """Something is not installed. `option` names the part of the set-up that adds it."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option

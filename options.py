@@ -6,7 +6,9 @@ QGIS imports this file, so it keeps to the standard library and Python 3.9.
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal, Union
 
 from .errors import InputError
@@ -14,15 +16,20 @@ from .errors import InputError
 File = Union[str, "os.PathLike[str]"]
 # A layer is polygons or a raster; labels may also be a folder.
 Kind = Union[
-    Literal["rasters", "raster", "polygons", "layer", "labels", "model"],
-    Literal["polygons_out", "raster_out", "model_out", "report_out"],
-    Literal["number", "integer", "text", "choice", "flag"],
+    Literal["rasters", "raster", "polygons", "points", "layer", "labels", "model"],
+    Literal["polygons_out", "points_out", "lines_out", "table_out"],
+    Literal["raster_out", "model_out", "report_out", "folder_out"],
+    Literal["number", "integer", "text", "choice", "flag", "file", "folder"],
 ]
-INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "layer", "labels", "model")
+INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "points", "layer", "labels", "model")
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 # The extensions of each kind of output. The first is taken for a name with none.
 OUTPUTS: dict[Kind, tuple[str, ...]] = {
     "polygons_out": tuple(VECTOR_DRIVERS),
+    "points_out": tuple(VECTOR_DRIVERS),
+    "lines_out": tuple(VECTOR_DRIVERS),
+    "table_out": (*VECTOR_DRIVERS, ".csv"),
+    "folder_out": (),
     "raster_out": (".tif", ".tiff"),
     "model_out": (".onnx",),
     "report_out": (".html",),
@@ -37,6 +44,7 @@ class Option:
     default: Any = None
     required: bool = False
     advanced: bool = False
+    usual: bool = False  # An optional output that QGIS makes unless told not to.
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     metavar: str | None = None
@@ -63,3 +71,14 @@ def options(job: Any) -> dict[str, Option]:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def split_layer(file: File) -> tuple[str, str | None]:
+    """The path and the layer of `farm.gpkg|layername=trees`, as QGIS writes it."""
+    path, _, layer = os.fspath(file).partition("|layername=")
+    return path, layer or None
+
+
+def layer_name(file: File) -> str:
+    """That of its file, less any start that a GeoPackage refuses."""
+    return re.sub(r"^(gpkg|sqlite_|[^\w\s])+", "", Path(file).stem, flags=re.IGNORECASE) or "layer"

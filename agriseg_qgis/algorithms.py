@@ -1,53 +1,110 @@
 """The algorithms. Their parameters, help and numeric outputs come from the jobs."""
 
-from ..jobs import AssessJob, ExportJob, SegmentJob, TrainJob, TreesJob, VectorizeJob, WeedsJob
-from .base import JobAlgorithm
+from .. import jobs
+from .job import JobAlgorithm
+from .ready import Inventory, SprayMap
+from .start import Demo, Diagnostics, Setup
 
 
 class MapTrees(JobAlgorithm):
-    job = TreesJob
+    job = jobs.TreesJob
     algorithm = "maptrees"
+    section = "orchard"
     keywords = "crown,canopy,orchard,count,drone"
     styles = {"output": "trees"}
 
 
+class Measure(JobAlgorithm):
+    job = jobs.MeasureJob
+    algorithm = "measure"
+    section = "orchard"
+    keywords = "ndvi,ndre,height,volume,area,update"
+    styles = {"output": "trees"}
+
+
+class Rows(JobAlgorithm):
+    job = jobs.RowsJob
+    algorithm = "rows"
+    section = "orchard"
+    keywords = "gaps,replant,number,hedgerow,spacing"
+    styles = {"output": "numbered", "missing": "missing", "lines": "lines"}
+
+
+class Compare(JobAlgorithm):
+    job = jobs.CompareJob
+    algorithm = "compare"
+    section = "orchard"
+    keywords = "change,growth,match,years"
+    styles = {"output": "changes"}
+
+
+class Summarize(JobAlgorithm):
+    job = jobs.SummarizeJob
+    algorithm = "summarize"
+    section = "orchard"
+    keywords = "report,statistics,plot,block,table"
+    styles = {"output": "zones"}
+
+
 class MapWeeds(JobAlgorithm):
-    job = WeedsJob
+    job = jobs.WeedsJob
     algorithm = "mapweeds"
+    section = "weeds"
     keywords = "weed,crop,field,ndvi,multispectral,drone"
     styles = {"output": "weeds", "crop": "crop"}
 
 
+class Cover(JobAlgorithm):
+    job = jobs.CoverJob
+    algorithm = "cover"
+    section = "weeds"
+    keywords = "grid,plot,density,infestation"
+    styles = {"output": "cover"}
+
+
+class Spray(JobAlgorithm):
+    job = jobs.SprayJob
+    algorithm = "spray"
+    section = "weeds"
+    keywords = "prescription,application map,herbicide,isoxml,isobus,agras"
+    styles = {"output": "prescription"}
+
+
 class Segment(JobAlgorithm):
-    job = SegmentJob
+    job = jobs.SegmentJob
     algorithm = "segment"
+    section = "models"
     keywords = "classify,neural network,deep learning,onnx"
 
 
 class Vectorize(JobAlgorithm):
-    job = VectorizeJob
+    job = jobs.VectorizeJob
     algorithm = "vectorize"
+    section = "models"
     keywords = "polygonize,raster to vector,area"
     styles = {"output": "polygons"}
 
 
 class Train(JobAlgorithm):
-    job = TrainJob
+    job = jobs.TrainJob
     algorithm = "train"
+    section = "models"
     keywords = "learn,adapt,fine-tune,labels,labelme,deep learning"
 
 
 class Assess(JobAlgorithm):
-    job = AssessJob
+    job = jobs.AssessJob
     algorithm = "assess"
+    section = "models"
     keywords = "accuracy,validate,confusion matrix,iou,f1,report"
     styles = {"errors": "errors"}
 
 
 class Export(JobAlgorithm):
-    job = ExportJob
+    job = jobs.ExportJob
     algorithm = "export"
+    section = "models"
     keywords = "onnx,deepness,convert"
 
 
-ALGORITHMS = (MapTrees, MapWeeds, Segment, Vectorize, Train, Assess, Export)
+ALGORITHMS = (Setup, Demo, Diagnostics, Inventory, SprayMap, *JobAlgorithm.__subclasses__())

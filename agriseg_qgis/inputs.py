@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
     QgsFields,
+    QgsGeometry,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingUtils,
+    QgsProviderRegistry,
     QgsRasterLayer,
+    QgsRectangle,
     QgsVectorLayer,
+    QgsVectorLayerUtils,
 )
 
 from ..errors import InputError
+from ..options import VECTOR_DRIVERS
+from .text import tr
+
+LARGE = 10_000  # Features.
+UNCHECKED = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks  # The engine repairs invalid polygons.
 
 
 def raster_file(layer: QgsRasterLayer) -> str:
     if layer.providerType() != "gdal":
-        raise InputError(f"{layer.name()} is not a raster file; export it as a GeoTIFF first.")
+        raise InputError(tr("{} is not a raster file; export it as a GeoTIFF first.").format(layer.name()))
     return layer.source()
 
 
@@ -33,13 +45,45 @@ def overrides(layer: QgsRasterLayer) -> dict[str, Any]:
         found["crs"] = layer.crs().toWkt(Qgis.CrsWktVariant.Preferred)
     values = {end for span in provider.userNoDataValues(1) for end in (span.min(), span.max())}
     if len(values) > 1:
-        raise InputError(f"{layer.name()} has several added no-data values; keep one, or export the layer.")
+        raise InputError(tr("{} has several added no-data values; keep one, or export it.").format(layer.name()))
     if values:
         found["nodata"] = values.pop()
     return found
 
 
-def polygon_file(source: QgsProcessingFeatureSource | QgsVectorLayer, context: QgsProcessingContext) -> str:
+def plain_file(value: Any, layer: QgsVectorLayer | None, source: QgsProcessingFeatureSource) -> str | None:
+    """A large layer's own file, if that is all there is to it; exporting it would take longer than the job."""
+    chosen = isinstance(value, QgsProcessingFeatureSourceDefinition)
+    if not layer or chosen or layer.providerType() != "ogr" or source.featureCount() < LARGE:
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    changed = layer.isModified() or layer.subsetString() or layer.fields() != layer.dataProvider().fields()
+    if changed or layer.crs() != layer.dataProvider().crs() or Path(parts["path"]).suffix not in VECTOR_DRIVERS:
+        return None
+    return (
+        None if parts.get("layerId") else "|layername=".join(filter(None, [parts["path"], parts.get("layerName")]))
+    )
+
+
+def extent_file(
+    extent: QgsRectangle,
+    crs: QgsCoordinateReferenceSystem,
+    area: QgsProcessingFeatureSource | None,
+    context: QgsProcessingContext,
+) -> str:
+    """The extent as a polygon, or as much of the area as lies in it."""
+    shape, layer = QgsGeometry.fromRect(extent), QgsVectorLayer("Polygon", "extent", "memory")
+    if area:
+        request = QgsFeatureRequest().setDestinationCrs(crs, context.transformContext())
+        parts = [feature.geometry().makeValid() for feature in area.getFeatures(request, UNCHECKED)]
+        shape = shape.intersection(QgsGeometry.unaryUnion(parts))
+    layer.setCrs(crs)
+    for part in shape.asGeometryCollection():
+        layer.dataProvider().addFeature(QgsVectorLayerUtils.createFeature(layer, part))
+    return exported(layer, context)
+
+
+def exported(source: QgsProcessingFeatureSource | QgsVectorLayer, context: QgsProcessingContext) -> str:
     """Exported under its own name, so that selections, filters and unsaved edits count."""
     name = re.sub(r"[^\w-]+", "_", source.sourceName())[:60].removeprefix("gpkg") or "layer"
     path = QgsProcessingUtils.generateTempFilename(f"{name}.gpkg", context)
@@ -49,10 +93,7 @@ def polygon_file(source: QgsProcessingFeatureSource | QgsVectorLayer, context: Q
     for number in kept:
         fields.append(source.fields()[number])
     sink, _ = QgsProcessingUtils.createFeatureSink(path, context, fields, Qgis.WkbType.Unknown, source.sourceCrs())
-    # The engine repairs invalid polygons.
-    unchecked = (
-        [] if isinstance(source, QgsVectorLayer) else [Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks]
-    )
+    unchecked = [] if isinstance(source, QgsVectorLayer) else [UNCHECKED]
     for feature in source.getFeatures(QgsFeatureRequest(), *unchecked):
         values = feature.attributes()
         feature.setAttributes([values[number] for number in kept])

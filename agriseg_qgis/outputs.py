@@ -22,8 +22,43 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..options import VECTOR_DRIVERS
-from .engine import ROOT
+from ..options import VECTOR_DRIVERS, layer_name
+from .engine.python import ROOT
+from .text import tr
+
+MOST_IN_MEMORY = 50_000  # Features. A larger temporary layer stays in its file.
+ALIASES = {
+    "tree_id": "Tree",
+    "area_m2": "Area (m²)",
+    "diam_m": "Diameter (m)",
+    "perim_m": "Perimeter (m)",
+    "conf": "Confidence",
+    "on_edge": "On the edge",
+    "ndvi": "NDVI",
+    "ndre": "NDRE",
+    "height_m": "Height (m)",
+    "volume_m3": "Crown volume (m³)",
+    "block": "Block",
+    "row": "Row",
+    "position": "Position",
+    "status": "Status",
+    "change_m2": "Change (m²)",
+    "patch_id": "Patch",
+    "length_m": "Length (m)",
+    "count": "Trees",
+    "missing": "Missing trees",
+    "area_ha": "Area (ha)",
+    "per_ha": "Trees a hectare",
+    "canopy_m2": "Canopy (m²)",
+    "cover_pct": "Cover (%)",
+    "mean_m2": "Mean crown (m²)",
+    "median_m2": "Median crown (m²)",
+    "min_m2": "Smallest crown (m²)",
+    "max_m2": "Largest crown (m²)",
+    "cell_id": "Cell",
+    "weed_m2": "Weeds (m²)",
+    "rate": "Rate (L/ha)",
+}
 
 
 class Destination:
@@ -46,12 +81,13 @@ class Destination:
         target = _target(value := parameters.get(name), context)
         appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
         is_file = Path(target).suffix.lower() in VECTOR_DRIVERS and not target.startswith("memory:")
+        self.temporary = target == "TEMPORARY_OUTPUT" or target.startswith("memory:")
         self.through_sink = self.vector and (appends or not is_file)
         if not target:
             self.path = None
         elif self.through_sink:
             self.path = QgsProcessingUtils.generateTempFilename(f"{name.lower()}.gpkg", context)
-        elif kind == "fileDestination":
+        elif kind in ("fileDestination", "folderDestination"):
             self.path = algorithm.parameterAsFileOutput(parameters, name, context)
         else:
             self.path = algorithm.parameterAsOutputLayer(parameters, name, context)
@@ -71,12 +107,24 @@ class Destination:
         """A GeoPackage may hold other layers, and then its path alone would open the wrong one."""
         if not self.vector or len(QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(path)) < 2:
             return path
-        layer, to_load = f"{path}|layername={Path(path).stem}", self.context.layersToLoadOnCompletion()
+        layer, to_load = f"{path}|layername={layer_name(path)}", self.context.layersToLoadOnCompletion()
         self.context.setLayersToLoadOnCompletion({layer if k == self.path else k: v for k, v in to_load.items()})
         return layer
 
+    def _kept(self, layer: QgsVectorLayer) -> str:
+        self.context.temporaryLayerStore().addMapLayer(layer)
+        value = self.parameters.get(self.name)
+        if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
+            name = value.destinationName or self.algorithm.parameterDefinition(self.name).description()
+            details = QgsProcessingContext.LayerDetails(name, value.destinationProject, self.name)
+            details.forceName = True
+            self.context.addLayerToLoadOnCompletion(layer.id(), details)
+        return layer.id()
+
     def _fill_sink(self, path: str) -> str:
         layer = QgsVectorLayer(path)
+        if self.temporary and layer.featureCount() > MOST_IN_MEMORY:
+            return self._kept(layer)
         fields = QgsFields(layer.fields())
         fields.remove(0)  # The GeoPackage's own key.
         sink, result = self.algorithm.parameterAsSink(
@@ -104,7 +152,7 @@ def _target(value: Any, context: QgsProcessingContext) -> str:
 
 
 class Styler(QgsProcessingLayerPostProcessorInterface):
-    """Lets the imagery show through a result."""
+    """Lets the imagery show through a result, and spells out its fields' names."""
 
     # QGIS silently skips a post-processor whose Python object has been collected.
     alive: list[Styler] = []
@@ -121,4 +169,6 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             layer.setOpacity(0.6)  # Its colours are in the file.
         else:
             layer.loadNamedStyle(str(ROOT / "resources" / "styles" / f"{self.style}.qml"))
+            for number, name in enumerate(layer.fields().names()):
+                layer.setFieldAlias(number, tr(ALIASES.get(name, "")))
         layer.triggerRepaint()

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 
 from qgis.core import (
     Qgis,
+    QgsProcessingParameterBand,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
@@ -21,67 +24,124 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ..jobs import Job
+from ..jobs import BUNDLED, Job, MosaicJob
 from ..options import OUTPUTS, Option, options
+from .text import tr
 
-MORE_BANDS, LABEL_FOLDER = "MORE_BANDS", "LABEL_FOLDER"
+MORE_BANDS, LABEL_FOLDER, EXTENT = "MORE_BANDS", "LABEL_FOLDER", "EXTENT"
+ROLES = {"blue": "Blue", "green": "Green", "red": "Red", "rededge": "Red edge", "nir": "Near infrared"}
 FILTERS = {"model_out": "Models (*.onnx)", "report_out": "HTML files (*.html)"}
 # QGIS settles these itself: in the layer's properties, and in the file dialog.
 IMPLIED = ("crs", "nodata", "overwrite")
+Source = Qgis.ProcessingSourceType
+SHAPES = {
+    "polygons": Source.VectorPolygon,
+    "table": Source.VectorPolygon,
+    "points": Source.VectorPoint,
+    "lines": Source.VectorLine,
+}
 
 
 def shown(job: type[Job]) -> dict[str, Option]:
-    """The options that are parameters, outputs last."""
+    """The options that are parameters: the main inputs first, and outputs last."""
     named = [(name, option) for name, option in options(job).items() if name not in IMPLIED]
-    return dict(sorted(named, key=lambda pair: pair[1].kind in OUTPUTS))
+    return dict(
+        sorted(named, key=lambda pair: (pair[1].kind in OUTPUTS, not pair[1].required and pair[0] != "input"))
+    )
 
 
 def parameters(job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
-    for name, option in shown(job).items():
-        yield _described(_parameter(name.upper(), option), option.help, option.advanced)
-        if option.kind == "rasters":
-            more = QgsProcessingParameterMultipleLayers(
-                MORE_BANDS, "More bands", Qgis.ProcessingSourceType.Raster, optional=True
-            )
-            yield _described(more, "The other layers, where a flight has a file for each band.", advanced=True)
+    described = shown(job)
+    for name, option in described.items():
+        key = name.upper()
+        if option.kind == "model":
+            yield from _model(key, option, job)
+            continue
+        yield parameter(key, option)
+        if name == "area" and issubclass(job, MosaicJob):
+            text = "For a quick try, take the map's current extent with the button beside this box."
+            yield _described(QgsProcessingParameterExtent(EXTENT, tr("Only this extent"), optional=True), text)
+        if name == "sensor":
+            yield from _bands(next(name for name, other in described.items() if other.kind == "rasters").upper())
         if option.kind == "labels":
-            kind = Qgis.ProcessingFileParameterBehavior.Folder
-            folder = QgsProcessingParameterFile(LABEL_FOLDER, "Folder of labelled pictures", kind, optional=True)
-            yield _described(folder, "Pictures with labelme files or masks, instead of layers.", advanced=True)
+            text = "Pictures with labelme files or masks, instead of layers."
+            yield parameter(LABEL_FOLDER, Option("folder", "Folder of labelled pictures", text, advanced=True))
+
+
+def _model(key: str, option: Option, job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
+    """A list of the bundled models, and a file that takes its place."""
+    first = "Automatic" if issubclass(job, MosaicJob) and not option.required else "None, or the file below"
+    choices = [tr(first), *(f"{name}: {tr(BUNDLED[name])}" for name in job.models)]
+    listed = QgsProcessingParameterEnum(f"{key}_NAME", tr(option.label), choices, defaultValue=0)
+    yield _described(listed, "One of the models that come with AgriSeg.")
+    # Values are checked against the filter, and a bundled model's name has no extension.
+    files = tr("Models (*.onnx);;All files (*)")
+    file = QgsProcessingParameterFile(key, tr(f"{option.label} file"), fileFilter=files, optional=True)
+    yield _described(file, f"Instead of one from the list. {option.help}", option.advanced)
+
+
+def _bands(mosaic: str) -> Iterator[QgsProcessingParameterDefinition]:
+    for role, label in ROLES.items():
+        band = QgsProcessingParameterBand(f"{role.upper()}_BAND", tr(f"{label} band"), None, mosaic, optional=True)
+        yield _described(band, "Where the mosaic does not name it.", True)
+    more = QgsProcessingParameterMultipleLayers(MORE_BANDS, tr("More bands"), Source.Raster, optional=True)
+    yield _described(
+        more, "The other layers of a flight with a file for each band, if their names say which.", True
+    )
+    for role, label in ROLES.items():
+        yield parameter(
+            f"{role.upper()}_LAYER",
+            Option("raster", f"{label} layer", "Where this band is a file of its own.", advanced=True),
+        )
+
+
+def parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
+    return _described(_bare(name, option), option.help, option.advanced)
 
 
 def _described(
-    parameter: QgsProcessingParameterDefinition, text: str, advanced: bool
+    definition: QgsProcessingParameterDefinition, text: str, advanced: bool = False
 ) -> QgsProcessingParameterDefinition:
-    parameter.setHelp(text)
+    definition.setHelp(tr(text))
     if advanced:
-        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
-    return parameter
+        definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
+    return definition
 
 
-def _parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
-    kind, label, polygons = option.kind, option.label, Qgis.ProcessingSourceType.VectorPolygon
+def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
+    kind, label = option.kind, tr(option.label)
     common = {"defaultValue": option.default, "optional": not option.required and option.default is None}
+    made = {**common, "createByDefault": option.required or option.usual}
     if kind in ("rasters", "raster"):
         return QgsProcessingParameterRasterLayer(name, label, **common)
-    if kind == "polygons":
-        return QgsProcessingParameterFeatureSource(name, label, [polygons], **common)
+    if kind in SHAPES:
+        return QgsProcessingParameterFeatureSource(name, label, [SHAPES[kind]], **common)
     if kind in ("layer", "labels"):
-        types = [polygons, Qgis.ProcessingSourceType.Raster]
+        types = [Source.VectorPolygon, Source.Raster]
         return QgsProcessingParameterMapLayer(name, label, optional=kind == "labels", types=types)
+    if kind in ("file", "folder"):
+        behaviour = getattr(Qgis.ProcessingFileParameterBehavior, kind.title())
+        return QgsProcessingParameterFile(name, label, behaviour, **common)
     if kind in FILTERS:
-        return QgsProcessingParameterFileDestination(name, label, FILTERS[kind], **common)
-    if kind == "model":
-        # Values are checked against the filter, and a bundled model's name has no extension.
-        return QgsProcessingParameterFile(name, label, fileFilter="Models (*.onnx);;All files (*)", **common)
-    if kind == "polygons_out":
-        return QgsProcessingParameterFeatureSink(name, label, polygons, createByDefault=option.required, **common)
+        return QgsProcessingParameterFileDestination(name, label, tr(FILTERS[kind]), **made)
+    if kind == "folder_out":
+        return QgsProcessingParameterFolderDestination(name, label, **made)
     if kind == "raster_out":
-        return QgsProcessingParameterRasterDestination(name, label, createByDefault=option.required, **common)
+        return QgsProcessingParameterRasterDestination(name, label, **made)
+    if kind in OUTPUTS:
+        return QgsProcessingParameterFeatureSink(name, label, SHAPES[kind.removesuffix("_out")], **made)
     if option.limits:
         numbers, (low, high) = Qgis.ProcessingNumberParameterType, option.limits
-        number = numbers.Integer if kind == "integer" else numbers.Double
-        return QgsProcessingParameterNumber(name, label, number, minValue=low, maxValue=high, **common)
+        number = QgsProcessingParameterNumber(
+            name,
+            label,
+            numbers.Integer if kind == "integer" else numbers.Double,
+            minValue=low,
+            maxValue=high,
+            **common,
+        )
+        number.setMetadata({"widget_wrapper": {"decimals": 3}})
+        return number
     if kind == "choice":
         return QgsProcessingParameterEnum(name, label, list(option.choices), usesStaticStrings=True, **common)
     if kind == "flag":

@@ -8,7 +8,9 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..options import OUTPUTS
 from .algorithms import ALGORITHMS
-from .engine import ROOT, SETTING
+from .base import ICON
+from .engine.python import SETTING
+from .text import tr
 
 
 class Provider(QgsProcessingProvider):
@@ -19,12 +21,12 @@ class Provider(QgsProcessingProvider):
         return "AgriSeg"
 
     def icon(self) -> QIcon:
-        return QIcon(str(ROOT / "resources" / "icon.svg"))
+        return QIcon(ICON)
 
     def load(self) -> bool:
         ProcessingConfig.settingIcons[self.name()] = self.icon()
         ProcessingConfig.addSetting(
-            Setting(self.name(), SETTING, "Python of the engine", "", valuetype=Setting.FILE)
+            Setting(self.name(), SETTING, tr("Python of the engine"), "", valuetype=Setting.FILE)
         )
         ProcessingConfig.readSettings()
         self.refreshAlgorithms()

@@ -39,9 +39,9 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
         model = str(catalog.load("trees").path)
     except InputError:
         model = "trees-fast"
-        print("The encoder of trees cannot be fetched, so the demo uses trees-fast.")
+        report.say("The encoder of trees cannot be fetched, so the demo uses trees-fast.")
     job.run(TreesJob(orchard, trees, overwrite=True, model=model), report)
     job.run(WeedsJob(field, weeds, crop=crop, overwrite=True), report)
     yellow, blue, pink = (255, 235, 60), (90, 220, 255), (255, 50, 140)
     write_preview(preview, {orchard: {trees: yellow}, field: {crop: blue, weeds: pink}})
-    print(f"Wrote {preview.absolute()}")
+    report.say(f"Wrote {preview.absolute()}")

@@ -13,15 +13,18 @@ from ..options import OUTPUTS, Option, flag, options
 from .report import Report
 
 METAVARS = {"rasters": "MOSAIC", "model": "NAME|FILE", "labels": "FILE|FOLDER", "text": "TEXT"}
-METAVARS |= {kind: "OUT" + extensions[0] for kind, extensions in OUTPUTS.items()} | {"polygons_out": "OUT"}
+METAVARS |= dict.fromkeys(OUTPUTS, "OUT") | {"folder_out": "FOLDER"}
+METAVARS |= {kind: "OUT" + OUTPUTS[kind][0] for kind in ("raster_out", "model_out", "report_out")}
 TYPES = {"number": float, "integer": int}
 
 
 def add(commands: argparse._SubParsersAction[Any], kind: type[Job]) -> None:
     text = inspect.getdoc(kind) or ""
-    command = commands.add_parser(kind.command, help=text.splitlines()[0], description=text)
+    command = commands.add_parser(
+        kind.command, help=text.splitlines()[0], description=text.partition("Example:")[0]
+    )
     for name, option in options(kind).items():
-        if name == "input":
+        if name in kind.positional:
             several = "+" if option.required else "*"
             command.add_argument(name, nargs=several if option.kind == "rasters" else None, **_details(option))
         else:
@@ -46,5 +49,5 @@ def _run(kind: type[Job], arguments: argparse.Namespace, report: Report) -> None
 
 def run(job: Job, report: Report) -> None:
     # Imported late, so that help and usage errors need not wait for the GIS libraries.
-    result = importlib.import_module(f"...{job.folder}.{job.command}", __name__).run(job, report.progress)
+    result = importlib.import_module(f"...{job.package}.{job.command}", __name__).run(job, report.progress)
     report.result(job, result)

@@ -13,8 +13,8 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
-from ..jobs import AssessJob, ExportJob, SegmentJob, TrainJob, TreesJob, VectorizeJob, WeedsJob
-from . import demo, job, models
+from ..jobs import JOBS
+from . import demo, diagnose, job, models
 from .report import JsonLines, Terminal, listening
 
 
@@ -29,10 +29,11 @@ def parser() -> Parser:
     root.add_argument("--json", action="store_true", help="report progress, messages and totals as JSON lines")
     root.add_argument("--attached", action="store_true", help="cancel when standard input closes")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for kind in (TreesJob, WeedsJob, SegmentJob, VectorizeJob, TrainJob, AssessJob, ExportJob):
+    for kind in JOBS:
         job.add(commands, kind)
     models.add(commands)
     demo.add(commands)
+    diagnose.add(commands)
     return root
 
 
@@ -48,10 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 _cancel_when_input_closes()
             arguments.run(arguments, report)
     except InputError as error:
-        report.error(str(error))
+        report.error(error)
         return 2
     except KeyboardInterrupt as cancel:
-        report.error(f"Cancelled. {cancel}".strip())
+        report.error(InputError(f"Cancelled. {cancel}".strip()))
         return 130
     return 0
 

@@ -25,7 +25,7 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
             whole = encoders.complete(
                 catalog.BUNDLED[name], encoder, Path(arguments.fetch) if arguments.fetch else None
             )
-            print(f"{name} is ready in {whole}")
+            report.say(f"{name} is ready in {whole}")
         return
     for name in arguments.models or catalog.BUNDLED:
         card = catalog.card_of(name)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from ..errors import InputError, SetupError
 from ..jobs import Job
 
 if TYPE_CHECKING:
@@ -49,9 +50,12 @@ class Terminal(logging.Handler):
         for path in result.outputs.values():
             print(f"Wrote {path}")
 
-    def error(self, message: str) -> None:
+    def say(self, text: str) -> None:
+        print(text)
+
+    def error(self, error: InputError) -> None:
         self._end_bar()
-        print(f"agriseg: {message}", file=sys.stderr)
+        print(f"agriseg: {error}", file=sys.stderr)
 
     def _say_waiting(self) -> None:
         while self.waiting:
@@ -76,8 +80,11 @@ class JsonLines(logging.Handler):
         outputs = {name: str(path) for name, path in result.outputs.items()}
         self._send({"totals": _totals(job, result), "tables": result.tables, "outputs": outputs})
 
-    def error(self, message: str) -> None:
-        self._send({"error": message})
+    def say(self, text: str) -> None:
+        self._send({"info": text})
+
+    def error(self, error: InputError) -> None:
+        self._send({"error": str(error), **({"needs": error.option} if isinstance(error, SetupError) else {})})
 
     def _send(self, event: dict[str, Any]) -> None:
         # A reader that has gone must not be mistaken for a full disk.

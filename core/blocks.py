@@ -1,18 +1,8 @@
-"""Cutting a raster into windows, and working through them on all cores in bounded memory."""
+"""Cutting a raster into windows."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import cv2
-import rasterio
 import rasterio.windows
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-Progress = Callable[[float], None]
-WORKERS = cv2.getNumberOfCPUs()  # Unlike os.cpu_count, this respects affinity and container quotas.
 
 
 class Window(NamedTuple):
@@ -55,27 +45,3 @@ class Window(NamedTuple):
             for top in range(self.top, self.bottom, height)
             for left in range(self.left, self.right, width)
         ]
-
-
-def each(work: Callable[[Part], Result], windows: Sequence[Part], progress: Progress) -> Iterator[Result]:
-    """`work` on every window, in order. Workers run only a little ahead of the consumer."""
-    pool = ThreadPoolExecutor(WORKERS)
-    running: deque[Future[Result]] = deque()
-    try:
-        for done in range(len(windows)):
-            for window in windows[done + len(running) : done + WORKERS + 1]:
-                running.append(pool.submit(work, window))
-            yield running.popleft().result()
-            progress((done + 1) / len(windows))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def share(progress: Progress | None, start: float, end: float) -> Progress:
-    """Progress through one stage, reported as part of the whole job."""
-    return lambda fraction: progress(start + (end - start) * fraction) if progress else None
-
-
-def bounded_cache() -> rasterio.Env:
-    """By default GDAL keeps decoded blocks until they fill 5 % of the machine's memory."""
-    return rasterio.Env(GDAL_CACHEMAX=48 * 2**20 * WORKERS)

@@ -9,7 +9,6 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ..errors import InputError
 from ..jobs import ExportJob
-from .blocks import Progress
 from .model import catalog
 from .model.card import ANY_RESOLUTION, Card
 from .model.channels import CEILING, INDICES, MOCK_BLUE, mock_blue
@@ -17,6 +16,7 @@ from .model.deepness import BANDS_KEY, ForeignCard
 from .model.file import BYTES, SCALE, Model
 from .outputs.staging import staged
 from .result import Outcome
+from .workers import Progress
 
 log = logging.getLogger(__name__)
 OPSET, IR_VERSION = 18, 8  # ONNX Runtime 1.17 reads these.

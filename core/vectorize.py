@@ -7,17 +7,19 @@ from rasterio.enums import ColorInterp
 
 from ..errors import InputError
 from ..jobs import VectorizeJob
-from .blocks import Progress, Window, bounded_cache, each, share
+from .blocks import Window
 from .mosaic.area import Area
 from .mosaic.files import no_data, opened
 from .mosaic.grid import Grid
 from .objects.classes import ClassRaster
-from .objects.crowns import crowns
-from .objects.patches import patches
+from .objects.crowns import Crowns
+from .objects.measures import Layers
+from .objects.patches import patches, raster_block
 from .outputs.layers import write_layer
 from .outputs.staging import staged
 from .prediction.stitch import NO_DATA
 from .result import Result
+from .workers import Progress, bounded_cache, each, share
 
 
 def run(job: VectorizeJob, progress: Progress | None = None) -> Result:
@@ -32,9 +34,15 @@ def run(job: VectorizeJob, progress: Progress | None = None) -> Result:
                 f"{job.input} holds only 0 and 255, which may be a mask or no data; "
                 "give --values 255 for a mask, or --nodata 255."
             )
-        objects, id_field = (crowns, "tree_id") if job.split else (patches, "patch_id")
-        found = objects(raster, area, job.min_area, share(progress, 0.1, 1))
-        totals = write_layer(staging.paths["output"], raster.grid, id_field, found)
+        crowns = Crowns(raster, Layers(raster.grid))
+        work = crowns.block if job.split else partial(raster_block, raster, area)
+        blocks = each(work, raster.blocks(), share(progress, 0.1, 1))
+        found = (
+            crowns.features(blocks, area, job.min_area)
+            if job.split
+            else patches(blocks, raster.grid, job.min_area)
+        )
+        totals = write_layer(staging.paths["output"], raster.grid, "tree_id" if job.split else "patch_id", found)
         return Result(staging.finals, float(valid * raster.grid.pixel_area), *totals)
 
 

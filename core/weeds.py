@@ -1,22 +1,27 @@
 """The weeds job: a mosaic in, weed polygons out, and the crop's if asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ..jobs import WeedsJob
 from ..options import File
-from .blocks import WORKERS, Progress, bounded_cache, share
-from .field.decide import Decision
+from .blocks import Window
+from .field.decide import Decision, cells, context, with_whole_cells
 from .model import catalog, runtime
 from .mosaic.reader import Mosaic
-from .objects.classes import ClassRaster
-from .objects.patches import patches
-from .outputs.layers import write_layer
+from .objects.patches import patches, traced
+from .objects.trace import Traced
+from .outputs.layers import LayerWriter
 from .outputs.staging import staged
 from .prediction.plan import Plan
-from .prediction.predict import predict
-from .prediction.save import CONFIDENCE, save
+from .prediction.run import predicting
+from .prediction.save import class_writer
 from .result import Result
+from .workers import CORES, Progress, bounded_cache, share
 
 
 def map_weeds(
@@ -31,26 +36,34 @@ def map_weeds(
 
 
 def run(job: WeedsJob, progress: Progress | None = None) -> Result:
-    with bounded_cache(), staged(job) as staging:
+    with bounded_cache(), staged(job) as staging, ExitStack() as files:
         mosaic = Mosaic.open(job)
         model = catalog.load(job.model or ("weeds-nir" if "nir" in mosaic.bands else "weeds-rgb"), mosaic.bands)
-        layers = {"output": "weed", "crop": "crop"} if job.crop else {"output": "weed"}
-        numbers = {name: catalog.class_number(model.card, wanted) for name, wanted in layers.items()}
-        decision = Decision.of(Plan.of(job, mosaic, model.card), job)
-        plan = decision.plan
-        grid = plan.grid.cropped(plan.window)
+        wanted = {"output": "weed", "crop": "crop"} if job.crop else {"output": "weed"}
+        numbers = {name: catalog.class_number(model.card, kind) for name, kind in wanted.items()}
+        plan = with_whole_cells(Plan.of(job, mosaic, model.card))
+        network = runtime.start(model, job.device, CORES)
 
-        blocks = predict(plan, runtime.start(model, job.device, WORKERS), share(progress, 0, 0.78))
-        blocks = decision.blocks(blocks, staging.scratch.with_name("plants.tif"), share(progress, 0.78, 0.85))
-        mapped = save(plan, blocks, staging.paths.get("classes"), scratch=staging.scratch)
-        totals, step = {}, 0.15 / len(layers)
-        for done, (name, number) in enumerate(numbers.items()):
-            raster = ClassRaster(str(staging.scratch), grid, (number,), (CONFIDENCE,))
-            found = patches(
-                raster,
-                plan.area.relative(plan.window),
-                job.min_area,
-                share(progress, 0.85 + done * step, 0.85 + (done + 1) * step),
-            )
-            totals[name] = write_layer(staging.paths[name], grid, "patch_id", found)
-        return Result(staging.finals, mapped, *totals["output"])
+        prediction = files.enter_context(predicting(job, plan, network, staging.blocks, share(progress, 0, 0.97)))
+        write_classes = files.enter_context(class_writer(plan, staging.paths.get("classes")))
+        layers = {name: LayerWriter(staging.paths[name], plan.grid, "patch_id") for name in numbers}
+        work = partial(_cell, Decision(prediction.store, job), list(numbers.values()))
+
+        def pieces() -> Iterator[Traced]:
+            for found, classes in prediction.each(work, cells(plan), context(plan)):
+                write_classes(found.window, classes[None])
+                yield found
+
+        for batch in patches(pieces(), plan.grid, job.min_area):
+            kinds = batch.fields.pop("class")
+            for name, number in numbers.items():
+                layers[name].write(batch[kinds == number])
+        totals = {name: layer.finish() for name, layer in layers.items()}
+        share(progress, 0, 1)(1)
+        return Result(staging.finals, prediction.store.mapped_m2(), *totals["output"])
+
+
+def _cell(decision: Decision, numbers: list[int], window: Window) -> tuple[Traced, np.ndarray]:
+    classes, confidence = decision.cell(window)
+    chosen = np.isin(classes, numbers, kind="sort") & decision.store.plan.area.mask(window)
+    return traced(window, classes, chosen, confidence=confidence), classes

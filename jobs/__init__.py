@@ -3,19 +3,37 @@
 QGIS imports this folder, so it keeps to the standard library and Python 3.9.
 """
 
-from .base import GroundJob, Job, NetworkJob
+from .base import BUNDLED, SENSORS, BandsJob, GroundJob, Job, LayerJob, NetworkJob
 from .learning import ARCHITECTURES, AssessJob, ExportJob, TrainJob
 from .mapping import MosaicJob, SegmentJob, TreesJob, VectorizeJob, WeedsJob
+from .orchard import CompareJob, MeasureJob, RowsJob, SummarizeJob
+from .spraying import CoverJob, SprayJob
 
+JOBS = (
+    *(TreesJob, MeasureJob, RowsJob, CompareJob, SummarizeJob),
+    *(WeedsJob, CoverJob, SprayJob),
+    *(SegmentJob, VectorizeJob, TrainJob, AssessJob, ExportJob),
+)
 __all__ = [
     "ARCHITECTURES",
+    "BUNDLED",
+    "JOBS",
+    "SENSORS",
     "AssessJob",
+    "BandsJob",
+    "CompareJob",
+    "CoverJob",
     "ExportJob",
     "GroundJob",
     "Job",
+    "LayerJob",
+    "MeasureJob",
     "MosaicJob",
     "NetworkJob",
+    "RowsJob",
     "SegmentJob",
+    "SprayJob",
+    "SummarizeJob",
     "TrainJob",
     "TreesJob",
     "VectorizeJob",

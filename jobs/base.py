@@ -10,7 +10,21 @@ from typing import Any, ClassVar
 from ..options import File, Kind, option, options
 
 FORMATS = "The extension sets the format: .gpkg, .shp, .geojson or .fgb."
-MODELS = "A bundled model's name (trees, weeds-nir, weeds-rgb) or a model file."
+MODELS = "A model file, or a bundled model's name (trees, trees-fast, weeds-nir, weeds-rgb)."
+BUNDLED = {
+    "trees": "crowns, most accurately",
+    "trees-fast": "crowns, faster and less accurately",
+    "weeds-nir": "crop and weed, from near infrared and red",
+    "weeds-rgb": "crop and weed, from red, green and blue",
+}
+SENSORS = {
+    "rgb": "red,green,blue",
+    "micasense": "blue,green,red,rededge,nir",
+    "micasense-thermal": "blue,green,red,rededge,nir,-",
+    "sequoia": "green,red,rededge,nir",
+    "mavic-3m": "green,red,rededge,nir",
+    "opendronemap": "red,green,blue,nir,rededge",
+}
 
 
 def polygons(label: str) -> Any:
@@ -21,13 +35,32 @@ def _centimetres(label: str, text: str) -> Any:
     return option("number", f"{label} (cm)", text, advanced=True, limits=(0.01, 100_000), metavar="CM")
 
 
+def height(name: str) -> Any:
+    label, text = {
+        "chm": ("Canopy height model", "Heights above the ground; adds each tree's height and volume."),
+        "dsm": (
+            "Surface model",
+            "Instead of a canopy height model. Alone, heights are from the ground around each tree.",
+        ),
+        "dtm": ("Terrain model", "The ground under the surface model."),
+    }[name]
+    return option("raster", label, text, advanced=True)
+
+
+def direction(label: str, text: str, advanced: bool = False) -> Any:
+    text = f"Degrees clockwise from north. {text}"
+    return option("number", f"{label} (°)", text, advanced=advanced, limits=(-360, 360), metavar="DEGREES")
+
+
 @dataclass(frozen=True)
 class Job:
     """What every job takes. A job's docstring is its help."""
 
     command: ClassVar[str]
     title: ClassVar[str]
-    folder: ClassVar[str] = "core"  # Holds the module that is named after the command.
+    package: ClassVar[str] = "core"  # Holds the module that is named after the command.
+    positional: ClassVar[tuple[str, ...]] = ("input",)  # On the command line.
+    models: ClassVar[tuple[str, ...]] = tuple(BUNDLED)  # Those that QGIS lists for it.
     totals: ClassVar[dict[str, str]]  # Labels of the numbers that it can report, by name.
 
     input: File | Sequence[File] = option(
@@ -48,6 +81,14 @@ class Job:
 
 
 @dataclass(frozen=True)
+class LayerJob(Job):
+    """A job on polygon layers."""
+
+    pixel_size: float | None = _centimetres("Pixel size", "For polygons that were mapped with no georeferencing.")
+    crs: str | None = option("text", "CRS", "The input's CRS, where the file's is missing or wrong.")
+
+
+@dataclass(frozen=True)
 class GroundJob(Job):
     """A job on georeferenced data."""
 
@@ -60,17 +101,31 @@ class GroundJob(Job):
 
 
 @dataclass(frozen=True)
-class NetworkJob(GroundJob):
-    """A job that shows a mosaic to a network."""
+class BandsJob(GroundJob):
+    """A job that reads a mosaic's bands."""
 
     bands: str | Sequence[str] | None = option(
         "text",
         "Band roles",
         "The bands in file order, where the file does not name them: blue,green,red,rededge,nir. "
-        "Write - to skip one.",
+        "Write - to skip one, or auto to keep what the file says.",
         advanced=True,
         metavar="ROLES",
     )
+    sensor: str = option(
+        "choice",
+        "Sensor",
+        "The usual order of a camera's or a program's bands, where the file does not name them.",
+        "auto",
+        advanced=True,
+        choices=("auto", *SENSORS),
+    )
+
+
+@dataclass(frozen=True)
+class NetworkJob(BandsJob):
+    """A job that shows a mosaic to a network."""
+
     resolution: float | None = _centimetres(
         "Working resolution", "The pixel size to run the network at, instead of the model's own."
     )

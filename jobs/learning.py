@@ -39,11 +39,13 @@ class TrainJob(NetworkJob):
     no class field are one class, and upright rectangles are boxes around objects. A fifth of the labelled
     ground is kept apart, and the model that scores best on it is saved. Cancelling saves the best model
     so far; run the same job again to go on.
+
+    Example: correct 30 trees of a map, draw an area around them, and train from the model trees for 3 minutes.
     """
 
     command = "train"
     title = "Train a model"
-    folder = "training"
+    package = "training"
     totals = {
         "score": "Validation score",
         "base_score": "Base model's score",
@@ -74,6 +76,7 @@ class TrainJob(NetworkJob):
         "Network",
         "auto takes the base model's, or else a light DeepLabV3+ for trees and PANet for other classes.",
         "auto",
+        advanced=True,
         choices=("auto", *ARCHITECTURES),
     )
     class_field: str | None = _class_field()
@@ -100,11 +103,13 @@ class AssessJob(Job):
     The map and the labels are each polygons or a class raster. Trees are paired one to one, at an IoU of
     0.5 with outlines and 0.4 with boxes, and F1, precision and recall count trees. For other classes they
     count pixels, and are means over the classes. Use labels that the model was not trained on.
+
+    Example: draw every tree in one corner of the orchard, and give that corner as the fully labelled area.
     """
 
     command = "assess"
     title = "Assess accuracy"
-    folder = "training"
+    package = "training"
     totals = {
         "f1": "F1",
         "precision": "Precision",
@@ -148,6 +153,8 @@ class ExportJob(Job):
 
     The file takes band values divided by 255, works out brightness and indices by itself, and gives a
     probability for each class. Its metadata names the bands in the order that it needs them.
+
+    Example: export trees-fast, and choose the file as the model in Deepness.
     """
 
     command = "export"

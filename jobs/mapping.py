@@ -6,20 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..options import File, option
-from .base import MODELS, GroundJob, NetworkJob, polygons
+from .base import MODELS, GroundJob, NetworkJob, height, polygons
 
 
 def _min_area(default: float) -> Any:
     text = "Smaller polygons are left out, in square metres."
-    return option("number", "Minimum area (m²)", text, default, limits=(0, 1e9), metavar="M2")
+    return option("number", "Minimum area (m²)", text, default, advanced=True, limits=(0, 1e9), metavar="M2")
 
 
 def _class_raster(classes: str) -> Any:
     return option("raster_out", "Class raster", f"Also keep the classes as a GeoTIFF: {classes}, 255 no data.")
-
-
-def _height(label: str, text: str) -> Any:
-    return option("raster", label, text, advanced=True)
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,13 @@ class MosaicJob(NetworkJob):
     model: File | None = option(
         "model", "Model", "A bundled model's name or a model file, instead of the default.", advanced=True
     )
+    scheduler: str | None = option(
+        "text",
+        "Dask scheduler",
+        "Run on a cluster, whose workers see the mosaic, the model and the output's folder at the same paths.",
+        advanced=True,
+        metavar="ADDRESS",
+    )
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,13 @@ class TreesJob(MosaicJob):
 
     The mosaic needs red and green bands, and blue helps. Touching crowns are split. With an area of interest,
     the trees whose centres lie inside it are kept whole. Areas and lengths are in metres on the ground.
+
+    Example: try the map's current extent first, then map the whole mosaic and save the trees as a shapefile.
     """
 
     command = "trees"
     title = "Map trees"
+    models = ("trees", "trees-fast")
     totals = {"count": "Trees", "area_m2": "Canopy area (m²)", "cover_pct": "Canopy cover (%)"}
 
     output: File = polygons("Trees")
@@ -52,11 +58,9 @@ class TreesJob(MosaicJob):
         limits=(0.3, 50),
         metavar="M",
     )
-    chm: File | None = _height(
-        "Canopy height model", "Heights above ground in metres; sharpens the crowns, and adds height and volume."
-    )
-    dsm: File | None = _height("Surface model", "With a terrain model, instead of a canopy height model.")
-    dtm: File | None = _height("Terrain model", "With a surface model, instead of a canopy height model.")
+    chm: File | None = height("chm")
+    dsm: File | None = height("dsm")
+    dtm: File | None = height("dtm")
     classes: File | None = _class_raster("0 background, 1 canopy")
 
 
@@ -66,10 +70,13 @@ class WeedsJob(MosaicJob):
 
     The mosaic needs near infrared and red, or else red, green and blue. Polygons follow the pixels exactly,
     and are cut at the edge of the area of interest. Areas are in square metres on the ground.
+
+    Example: map a beet field inside its boundary, then give the weeds to Spot-spray prescription.
     """
 
     command = "weeds"
     title = "Map weeds"
+    models = ("weeds-nir", "weeds-rgb")
     totals = {"count": "Weed patches", "area_m2": "Weed area (m²)", "cover_pct": "Weed cover (%)"}
 
     output: File = polygons("Weeds")
@@ -95,6 +102,8 @@ class SegmentJob(MosaicJob):
     """Run any model over a mosaic, and write its classes as a raster.
 
     The raster is in the mosaic's CRS, at the resolution the network ran at, with 255 for no data.
+
+    Example: run a model that you trained, then give its raster to Vectorize a class raster.
     """
 
     command = "segment"
@@ -116,6 +125,8 @@ class VectorizeJob(GroundJob):
 
     Each connected patch of one class becomes a polygon that follows the pixels exactly. Class 0 and
     no data are left out. Areas are in square metres on the ground.
+
+    Example: give 2 as the classes, to get the weeds of a raster of soil, crop and weed.
     """
 
     command = "vectorize"

@@ -5,15 +5,21 @@ import geopandas
 import numpy as np
 import pytest
 import rasterio
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from onnx import TensorProto, helper, numpy_helper, save_model
 from rasterio.transform import from_origin
 
 from agriseg.core.model.card import Card
 from agriseg.core.model.file import CARD_KEY
 
+# Examples are made from seeds, so shrinking them would take minutes and show nothing.
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
 
@@ -46,7 +52,7 @@ def raster(tmp_path):
 @pytest.fixture
 def layer(tmp_path):
     def write(shapes, name="area.gpkg", crs="EPSG:32632", to=None, **fields):
-        frame = geopandas.GeoDataFrame(fields, geometry=shapes, crs=crs)
+        frame = geopandas.GeoDataFrame(geometry=shapes, crs=crs).assign(**fields)
         frame.to_crs(to or crs).to_file(tmp_path / name)
         return tmp_path / name
 

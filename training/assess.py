@@ -2,10 +2,10 @@
 
 import logging
 
-from ..core.blocks import Progress, bounded_cache, share
 from ..core.outputs.layers import write_layer
 from ..core.outputs.staging import staged
 from ..core.result import Outcome
+from ..core.workers import Progress, bounded_cache, share
 from ..jobs import AssessJob
 from .assessment.comparison import Comparison
 from .assessment.mistakes import mistakes

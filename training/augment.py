@@ -97,5 +97,4 @@ def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray
         along, across = axes(size, angle)
         valid = (along < rng.uniform(-0.35, 0.5) * size) & (across < rng.uniform(-0.3, 1.5) * size)
     gain = card.brightness / max(level(image[::4, ::4]), 1e-6) * rng.lognormal(0, 0.2)
-    bands = dict(zip(card.bands, np.moveaxis(image, 2, 0), strict=True))
-    return card.inputs(bands, valid, gain), valid
+    return card.inputs_of(image, valid, gain), valid

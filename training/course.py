@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from ..core.blocks import Progress, share
 from ..core.model.card import Source
 from ..core.model.file import Model
 from ..core.model.on_torch import torch_device
 from ..core.model.writer import traced, write_model
 from ..core.networks import ARCHITECTURES, Logits
+from ..core.workers import Progress, share
 from ..errors import InputError
 from ..jobs import TrainJob
 from .checkpoint import State

@@ -6,11 +6,11 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..core.blocks import Progress, bounded_cache, share
 from ..core.model import catalog
 from ..core.outputs.staging import staged
 from ..core.result import Outcome
-from ..errors import InputError
+from ..core.workers import Progress, bounded_cache, share
+from ..errors import InputError, SetupError
 from ..jobs import ARCHITECTURES, TrainJob
 from .ground.lesson import Lesson
 
@@ -27,7 +27,9 @@ def run(job: TrainJob, progress: Progress | None = None) -> Outcome:
             raise InputError(f"{job.base} is not one of AgriSeg's networks, so it cannot be trained further.")
         lesson = Lesson.of(job, base.card if base else None)
         if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
-            raise InputError('Training needs torch; run `pip install ".[train]"` with the engine\'s Python.')
+            raise SetupError(
+                "Training needs torch, from the set-up's Training option or the extra [train].", "training"
+            )
         share(progress, 0, 1)(0)
         from .course import Course
 

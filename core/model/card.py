@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 
 import numpy as np
 
+from .. import limits
 from .channels import BANDS, DERIVED, MOCK_BLUE, Bands, network_input
 
 FORMAT = 2
@@ -42,14 +43,25 @@ class Card:
 
     def __post_init__(self) -> None:
         finest, coarsest = self.resolution_cm
+        sources = [text for source in self.training_data for text in astuple(source)]
+        texts = (self.name, self.description, self.architecture, *self.classes, *self.extras, *sources)
         rules = {
-            "channels": self.channels and set(self.channels) <= {*BANDS, *DERIVED},
+            # Control characters would reach a terminal as commands.
+            "text": all(isinstance(text, str) and text.replace("\n", "").isprintable() for text in texts),
+            "lists": all(isinstance(v, tuple) for v in (self.channels, self.classes, self.extras, self.optional)),
+            "scores": all(
+                (data + name).isprintable() and isinstance(value, int | float)
+                for data, scores in self.scores.items()
+                for name, value in scores.items()
+            ),
+            "extras": len(self.extras) < 16,
+            "channels": 0 < len(self.channels) < 16 and set(self.channels) <= {*BANDS, *DERIVED},
             "optional": set(self.optional) <= {"blue"},
             "crown_pixels": self.crown_pixels == 0 or (8 <= self.crown_pixels <= 512 and self.extras == (CORE,)),
-            "classes": 2 <= len(self.classes) < 255 and all(isinstance(c, str) for c in self.classes),
+            "classes": 2 <= len(self.classes) < 255,
             "resolution_cm": 0 < finest <= coarsest < 1e6,
             # The step between tiles is also a GeoTIFF block size, hence multiples of 16.
-            "tile": isinstance(self.tile, int) and self.tile in range(32, 4097, 16),
+            "tile": isinstance(self.tile, int) and self.tile in range(32, limits.TILE + 1, 16),
             "overlap": isinstance(self.overlap, int) and self.overlap in range(16, int(self.tile) // 2 + 1, 16),
             "brightness": 0 < self.brightness <= 1,
         }
@@ -82,6 +94,10 @@ class Card:
 
     def inputs(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
         return network_input(self.channels, bands, valid, gain)
+
+    def inputs_of(self, image: np.ndarray, valid: np.ndarray, gain: float = 1) -> np.ndarray:
+        """From an image that has `bands` last."""
+        return self.inputs(dict(zip(self.bands, np.moveaxis(image, 2, 0), strict=True)), valid, gain)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -1,8 +1,10 @@
 """The bundled models, by name."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from ... import jobs
 from ...errors import InputError
 from ...options import File
 from .card import Card
@@ -10,7 +12,7 @@ from .encoders import DINOV2, complete
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
-BUNDLED = {name: FOLDER / f"{name}.onnx" for name in ("trees", "trees-fast", "weeds-nir", "weeds-rgb")}
+BUNDLED = {name: FOLDER / f"{name}.onnx" for name in jobs.BUNDLED}
 FETCHED = {"trees": DINOV2}  # These ship without their encoders.
 
 
@@ -21,7 +23,9 @@ def load(model: File, bands: Sequence[str] = ()) -> Model:
         None,
     )
     if name:
-        return Model.read(complete(BUNDLED[name], FETCHED[name]) if name in FETCHED else BUNDLED[name])
+        return replace(
+            Model.read(complete(BUNDLED[name], FETCHED[name]) if name in FETCHED else BUNDLED[name]), name=name
+        )
     if not Path(model).is_file():
         raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")
     return Model.read(Path(model), bands)

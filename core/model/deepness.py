@@ -11,6 +11,7 @@ import openvino.opset13 as ops
 
 from .card import ANY_RESOLUTION, Card
 from .channels import Bands
+from .graph import check_cost, read_graph
 
 RGB = ("red", "green", "blue")
 USUAL_SIZE = 512  # For a network that takes any.
@@ -39,7 +40,7 @@ class ForeignCard(Card):
         said = {key: value for key in KEYS if key in metadata and (value := json.loads(metadata[key])) is not None}
         if said.get("model_type", "Segmentor") != "Segmentor":
             raise ValueError(f"it is a {said['model_type']}, and only a Segmentor gives classes")
-        graph = openvino.Core().read_model(file)
+        graph = read_graph(file)
         _, inputs, size, _ = _fix_shape(graph, int(said.get("tile_size") or said.get("tiles_size") or USUAL_SIZE))
         shape = list(graph.output(0).shape)
         if len(shape) not in (3, 4) or shape[-1] != shape[-2] or not 32 <= shape[-1] <= size:
@@ -112,6 +113,7 @@ def _fix_shape(graph: openvino.Model, size: int) -> list[int]:
         raise ValueError("it does not take one square picture, channels first")
     shape = [own or usual for own, usual in zip([1, *free[1:]], (1, 3, size, size), strict=True)]
     graph.reshape(shape)
+    check_cost(graph)
     return shape
 
 

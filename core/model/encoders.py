@@ -53,10 +53,13 @@ DINOV2 = Published(
 )
 
 
+def home() -> Path:
+    return Path(os.environ.get("AGRISEG_HOME") or platformdirs.user_data_dir("agriseg", False))
+
+
 def completed_path(part: Path) -> Path:
     """Named after the part's content, so that a new release never meets an old file."""
-    home = Path(os.environ.get("AGRISEG_HOME") or platformdirs.user_data_dir("agriseg", False))
-    return home / "models" / f"{part.stem}-{hashlib.sha256(part.read_bytes()).hexdigest()[:12]}.onnx"
+    return home() / "models" / f"{part.stem}-{hashlib.sha256(part.read_bytes()).hexdigest()[:12]}.onnx"
 
 
 def complete(part: Path, encoder: Published, folder: Path | None = None) -> Path:

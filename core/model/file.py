@@ -1,23 +1,27 @@
 """Reading a model file: one ONNX graph, with its card among the metadata."""
 
+import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from google.protobuf.empty_pb2 import Empty
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from ...errors import InputError
+from .. import limits
 from .card import Card
 
-CARD_KEY = "agriseg"
+CARD_KEY, RANGES_KEY = "agriseg", "agriseg.ranges"
 # A weight stored in 8 bits is two tensors, named after it.
 BYTES, SCALE = ".int8", ".scale"
 # Field numbers in ONNX's schema. Importing onnx to read them would take a quarter of a small job's time.
 METADATA, KEY, VALUE = 14, 1, 2
-GRAPH, INITIALIZER, EXTERNAL_DATA = 7, 5, 13
+GRAPH = 7
 
 
 @dataclass(frozen=True)
@@ -25,24 +29,42 @@ class Model:
     path: Path
     card: Card
     graph: bytes
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # Of its activations, for int8.
+    name: str | None = None  # If it is bundled.
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.graph).hexdigest()
 
     @classmethod
     def read(cls, path: Path, bands: Sequence[str] = ()) -> "Model":
         try:
+            if path.stat().st_size > limits.MODEL_BYTES:
+                raise ValueError(f"it is above the limit of {limits.MODEL_BYTES >> 30} GB")
             graph = path.read_bytes()
-            if not _fields(graph, GRAPH):
+            parts = UnknownFieldSet(Empty.FromString(graph))
+            if GRAPH not in [part.field_number for part in parts]:
                 raise DecodeError
-            if _fields(graph, GRAPH, INITIALIZER, EXTERNAL_DATA):
-                raise ValueError("it keeps its weights in other files")
-            metadata = {_text(entry, KEY): _text(entry, VALUE) for entry in _fields(graph, METADATA)}
+            if b"location" in graph:  # The key that names another file.
+                import onnx
+
+                if _points_outside(onnx.load_model_from_string(graph)):
+                    raise ValueError("it keeps its weights in other files")
+            entries = [part.data for part in parts if part.field_number == METADATA]
+            metadata = {_text(entry, KEY): _text(entry, VALUE) for entry in entries}
             if CARD_KEY in metadata:
-                return cls(path, Card.from_json(metadata[CARD_KEY]), graph)
+                ranges = {
+                    n: (float(a), float(b)) for n, (a, b) in json.loads(metadata.get(RANGES_KEY, "{}")).items()
+                }
+                if not np.isfinite(list(ranges.values())).all():
+                    raise ValueError("its ranges are not numbers")
+                return cls(path, Card.from_json(metadata[CARD_KEY]), graph, ranges)
             from .deepness import ForeignCard
 
             return cls(path, ForeignCard.of(path.stem, graph, metadata, bands), graph)
         except DecodeError as error:
             raise unusable(path, "it is damaged, or not an ONNX file") from error
-        except (AttributeError, LookupError, TypeError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
             raise unusable(path, f"its card is malformed: {error}") from error
         except (OSError, RuntimeError, ValueError) as error:
             raise unusable(path, error) from error
@@ -58,14 +80,20 @@ class Model:
         return tensors
 
 
-def _fields(message: bytes, number: int, *nested: int) -> list[bytes]:
-    """The values of a protobuf field, or of a field nested in it."""
-    values = [field.data for field in UnknownFieldSet(Empty.FromString(message)) if field.field_number == number]
-    return [inner for value in values for inner in _fields(value, *nested)] if nested else values
+def _points_outside(message: Message) -> bool:
+    """Tensors may lie anywhere: in constants, in the branches of an If, in functions."""
+    for part, value in message.ListFields():
+        if part.name == "external_data":
+            return True
+        if part.message_type and any(map(_points_outside, [value] if isinstance(value, Message) else value)):
+            return True
+    return False
 
 
 def _text(message: bytes, number: int) -> str:
-    return b"".join(_fields(message, number)).decode()
+    return b"".join(
+        f.data for f in UnknownFieldSet(Empty.FromString(message)) if f.field_number == number
+    ).decode()
 
 
 def unusable(path: Path, cause: object) -> InputError:

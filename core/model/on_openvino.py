@@ -1,33 +1,84 @@
 """Running a model on the CPU, without torch."""
 
+import hashlib
+import io
+import os
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import openvino
 
+from ... import __version__
+from . import int8
 from .deepness import ForeignCard
+from .encoders import home
 from .file import Model
+from .graph import check_cost, read_graph
+
+FLOAT32 = "AGRISEG_FLOAT32"  # A variable that turns the faster arithmetic off.
 
 
 class OpenVinoRuntime:
     """Each calling thread gets a core of its own, which beats sharing all cores on one tile."""
 
-    def __init__(self, model: Model, workers: int) -> None:
-        core, card = openvino.Core(), model.card
-        graph = core.read_model(model.graph)
-        shapes = [port.partial_shape for port in (*graph.inputs, *graph.outputs)]
-        stated = [openvino.PartialShape([1, n, card.tile, card.tile]) for n in (len(card.channels), card.outputs)]
-        if isinstance(card, ForeignCard):
-            graph = card.adapted(graph)
-        elif shapes != stated:
-            raise ValueError("its network does not match its card")
-        settings = {"NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": workers, "ENABLE_CPU_PINNING": False}
-        self.compiled = core.compile_model(graph, "CPU", settings)
+    def __init__(self, model: Model, threads: int) -> None:
+        core = openvino.Core()
+        able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision = "int8" if model.ranges and "INT8" in able else "bf16" if "BF16" in able else "f32"
+        if os.environ.get(FLOAT32):
+            self.precision = "f32"
+        settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        hints = {**settings, "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32"}
+
+        key = (
+            __version__,
+            model.digest,
+            openvino.__version__,
+            core.get_property("CPU", "FULL_DEVICE_NAME"),
+            able,
+            self.precision,
+        )
+        kept = (
+            home() / "compiled" / f"{model.name}.{hashlib.sha256(repr((key, threads)).encode()).hexdigest()[:16]}"
+        )
+        try:
+            self.compiled = core.import_model(io.BytesIO(kept.read_bytes()), "CPU", hints)
+        except (OSError, RuntimeError):
+            self.compiled = core.compile_model(self._graph(model), "CPU", hints)
+            if model.name:
+                with suppress(OSError):
+                    _keep(kept, self.compiled)
         self.thread = threading.local()
         # OpenVINO's bindings deadlock if two threads make the process's first call at once.
-        self(np.zeros(graph.input().shape, np.float32))
+        self(np.zeros(self.compiled.input().shape, np.float32))
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         if not hasattr(self.thread, "request"):
             self.thread.request = self.compiled.create_infer_request()
-        return np.concatenate([self.thread.request.infer(tile[None], share_inputs=True)[0] for tile in tiles])
+        scores = [self.thread.request.infer(tile[None], share_inputs=True)[0] for tile in tiles]
+        return scores[0] if len(scores) == 1 else np.concatenate(scores)
+
+    def _graph(self, model: Model) -> openvino.Model:
+        graph, card = read_graph(model.graph), model.card
+        shapes = [port.partial_shape for port in (*graph.inputs, *graph.outputs)]
+        stated = [openvino.PartialShape([1, n, card.tile, card.tile]) for n in (len(card.channels), card.outputs)]
+        if isinstance(card, ForeignCard):
+            return card.adapted(graph)
+        if shapes != stated:
+            raise ValueError("its network does not match its card")
+        check_cost(graph)
+        if self.precision == "int8":
+            int8.quantize(graph, model.ranges)
+        return graph
+
+
+def _keep(path: Path, compiled: openvino.CompiledModel) -> None:
+    """A bundled model is compiled once, and only its latest form is kept."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for old in path.parent.glob(f"{path.stem}.*"):
+        old.unlink()
+    unfinished = path.with_suffix(f".{os.getpid()}")
+    unfinished.write_bytes(compiled.export_model().getvalue())
+    unfinished.replace(path)

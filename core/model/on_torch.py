@@ -1,7 +1,9 @@
 """Running a model with torch, on CUDA, MPS or the CPU. This takes arrays, and imports no GIS library."""
 
+import math
 import threading
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,12 +34,48 @@ def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
 
 
 class TorchRuntime:
-    def __init__(self, card: Card, weights: Mapping[str, np.ndarray], device: str) -> None:
+    """Batches in half precision. Each thread copies on a stream of its own, while another's batch is computed."""
+
+    def __init__(
+        self, card: Card, weights: Mapping[str, np.ndarray], device: str, half: bool | None = None
+    ) -> None:
         self.device = torch_device(device)
-        self.network = rebuilt(card, weights).to(self.device)
-        self.turn = threading.Lock()  # One batch at a time bounds the device's memory.
+        self.network = rebuilt(card, weights).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.half = self.device != "cpu" if half is None else half
+        self.streams: Any = torch.cuda if self.device == "cuda" else torch.cpu  # The CPU's do nothing.
+        self.largest = math.inf  # The batch that fits in memory.
+        self.turn, self.thread = threading.Lock(), threading.local()
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
-        with self.turn, torch.inference_mode():
-            batch = torch.from_numpy(tiles).to(self.device, memory_format=torch.channels_last)
-            return self.network(batch).contiguous().cpu().numpy()
+        if len(tiles) > self.largest:
+            return np.concatenate([self(part) for part in np.array_split(tiles, 2)])
+        half = self.half
+        try:
+            scores = self._run(tiles, half)
+        except RuntimeError as error:
+            if "out of memory" not in str(error):  # MPS has no error class for it.
+                raise
+            if len(tiles) == 1:
+                raise InputError(
+                    "The GPU has no room for one tile; close other programs, or use --device cpu."
+                ) from error
+            self.largest = len(tiles) // 2
+        else:
+            if not half or np.isfinite(scores).all():
+                return scores
+            self.half = False  # This network's values overflow it.
+        return self(tiles)
+
+    @torch.inference_mode()
+    def _run(self, tiles: np.ndarray, half: bool) -> np.ndarray:
+        if not hasattr(self.thread, "copies"):
+            self.thread.copies = self.streams.Stream()
+        copies, batch = self.thread.copies, torch.from_numpy(tiles)
+        with self.streams.stream(copies):
+            batch = (batch.pin_memory() if self.device == "cuda" else batch).to(self.device)
+        # One batch at a time bounds the device's memory.
+        with self.turn, torch.autocast(self.device, torch.float16, half):
+            scores = self.network(batch.contiguous(memory_format=torch.channels_last)).float().contiguous()
+            copies.wait_stream(self.streams.current_stream())
+        with self.streams.stream(copies):
+            return scores.cpu().numpy()

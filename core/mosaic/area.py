@@ -10,7 +10,7 @@ from rasterio.features import geometry_mask
 from ...errors import InputError
 from ...options import File
 from ..blocks import Window
-from .grid import Grid, transformed
+from .grid import Grid
 from .polygons import Polygons
 
 
@@ -33,9 +33,6 @@ class Area:
 
     def grown(self, pixels: float) -> "Area":
         return Area(self.shape.buffer(pixels)) if self.shape and pixels else self
-
-    def relative(self, to: Window) -> "Area":
-        return Area(transformed(self.shape, Affine.translation(-to.left, -to.top))) if self.shape else self
 
     def window(self, within: Window) -> Window:
         if not self.shape:

@@ -17,12 +17,12 @@ from rasterio.io import DatasetReader
 from rasterio.warp import Resampling, reproject, transform_bounds
 
 from ...errors import InputError
+from .. import limits
 from ..blocks import Window
 
 log = logging.getLogger(__name__)
 TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
-MAX_UPSAMPLING = 3.5
 Shapes = TypeVar("Shapes")  # One geometry, or an array of them.
 
 
@@ -45,7 +45,9 @@ class Grid:
     def placed(
         cls, name: str, transform: Affine, size: tuple[int, int], crs: str | None, pixel_cm: float | None
     ) -> "Grid":
-        system = _parsed(crs)
+        if not (np.isfinite(transform[:6]).all() and transform.determinant):
+            raise InputError(f"The pixels of {name} have no size; georeference it again.")
+        system = parsed(crs)
         if system is None or transform.is_identity:
             if pixel_cm is None:
                 raise InputError(
@@ -97,14 +99,23 @@ class Grid:
     def working(self, finest_cm: float, coarsest_cm: float) -> "Grid":
         """This grid if its pixels are square and within the range; otherwise the nearest that is."""
         target = min(max(self.pixel_cm, finest_cm), coarsest_cm)
-        if self.pixel_cm > target * MAX_UPSAMPLING:
+        if self.pixel_cm > target * limits.UPSAMPLING:
             raise InputError(
                 f"The mosaic's pixels are {self.pixel_cm:.3g} cm, too coarse to map at {target:.3g} cm; "
                 f"use imagery of {target * 3:.3g} cm or finer."
             )
         across, down = (target / 100 / size for size in self.pixel_size)
+        if max(across, down) > limits.DOWNSAMPLING:
+            raise InputError(
+                f"The mosaic's pixels are {100 * min(self.pixel_size):.3g} cm, too fine to map at "
+                f"{target:.3g} cm; check its CRS and --resolution."
+            )
         if max(abs(across - 1), abs(down - 1)) < SAME_SIZE:
             return self
+        return self.scaled(across, down)
+
+    def scaled(self, across: float, down: float) -> "Grid":
+        """The same ground in pixels that are this many times as large."""
         scale = Affine.scale(across, down)
         width, height = max(1, round(self.width / across)), max(1, round(self.height / down))
         return Grid(self.crs, self.transform @ scale, width, height, self.metres @ scale, self.uniform)
@@ -129,6 +140,9 @@ class Grid:
         target = {"dst_transform": to.transform, "dst_crs": to.crs or crs, "dst_nodata": empty}
         return reproject(values, out, **source, **target, resampling=resampling)[0] if values.size else out
 
+    def overlaps(self, other: "Grid") -> bool:
+        return all(self.under(other).shape)
+
     def _steps(self, pixels: np.ndarray) -> np.ndarray:
         """Metres east and north of a step to the next column, and of one to the next row."""
         to_degrees = pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
@@ -139,7 +153,7 @@ class Grid:
         return np.array([[far * np.sin(np.radians(to)), far * np.cos(np.radians(to))] for to, _, far in legs])
 
 
-def _parsed(crs: str | None) -> pyproj.CRS | None:
+def parsed(crs: str | None) -> pyproj.CRS | None:
     try:
         return pyproj.CRS(crs) if crs else None
     except pyproj.exceptions.CRSError as error:

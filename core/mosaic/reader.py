@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ...jobs import NetworkJob
+from ...jobs import SENSORS, BandsJob
 from ..blocks import Window
 from ..model.channels import BANDS, level
 from . import roles, survey
@@ -25,7 +25,7 @@ class Mosaic:
     in_strips: bool = False
 
     @classmethod
-    def open(cls, job: NetworkJob) -> "Mosaic":
+    def open(cls, job: BandsJob) -> "Mosaic":
         paths = job.files("rasters")
         found, listings = [], []
         for path in paths:
@@ -33,15 +33,16 @@ class Mosaic:
                 found.append(roles.stated(dataset, survey.alpha_band(dataset)))
                 names = ", ".join(name or "unnamed" for name in dataset.descriptions)
                 listings.append(f"{path} ({dataset.count} bands: {names})")
-        if job.bands:
-            found = roles.given(job.bands, found)
+        if named := job.bands or SENSORS.get(job.sensor):
+            found = roles.given(named, found, "--bands" if job.bands else f"--sensor {job.sensor}")
 
         sources = []
         for path, listing, file_roles in zip(paths, listings, found, strict=True):
             bands = {role: band for band, role in enumerate(file_roles, 1) if role in BANDS}
-            if not bands and not job.bands:
+            if not bands and not named:
                 raise InputError(
-                    f"Cannot tell which band is which in {listing}; name them, as in {roles.EXAMPLE}."
+                    f"Cannot tell which band is which in {listing}; give --sensor, or name them, "
+                    f"as in {roles.EXAMPLE}."
                 )
             if bands:
                 alpha = file_roles.index(roles.ALPHA) + 1 if roles.ALPHA in file_roles else None
@@ -54,6 +55,8 @@ class Mosaic:
             )
         if not sources:
             raise InputError(f"--bands skips every band; name them, as in {roles.EXAMPLE}.")
+        if apart := [source.path for source in sources if not sources[0].grid.overlaps(source.grid)]:
+            raise InputError(f"{apart[0]} does not overlap {sources[0].path}; give the bands of one flight.")
         with opened(sources[0].path) as dataset:
             return cls(tuple(sources), sources[0].grid, survey.in_strips(dataset))
 
@@ -87,11 +90,11 @@ class Mosaic:
         return float(np.mean([level(band) if band.size else 0 for band in samples]))
 
 
-def _source(path: str, job: NetworkJob, bands: dict[str, int], alpha: int | None) -> Source:
+def _source(path: str, job: BandsJob, bands: dict[str, int], alpha: int | None) -> Source:
     with opened(path) as dataset:
         grid = Grid.of(dataset, job.crs, job.pixel_size)
-        dtype, nodata = dataset.dtypes[0], no_data(dataset, job.nodata)
-        collars = survey.collars(dataset, list(bands.values()))
+        empty = no_data(dataset, job.nodata), survey.collars(dataset, list(bands.values()))
+        source = Source(path, grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset))
     taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
     log.info("%s: %d x %d pixels of %.3g cm; bands %s.", path, grid.width, grid.height, grid.pixel_cm, taken)
-    return Source(path, grid, bands, dtype, alpha, nodata, collars)
+    return source

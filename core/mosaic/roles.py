@@ -10,11 +10,11 @@ from ...errors import InputError
 from ..model.channels import BANDS
 
 ALPHA = "alpha"
-SKIP = "-"
+SKIP, KEEP = "-", "auto"
 # The first match wins, so that "red edge" and "near infra red" are not taken for red.
 SPELLINGS = {
     "rededge": "red ?edge|re",
-    "nir": "nir|near ?(infra ?red|ir)",
+    "nir": "nir|(near ?)?infra ?red|near ?ir",
     "red": "red",
     "green": "green",
     "blue": "blue",
@@ -29,6 +29,8 @@ Roles = list[str | None]  # One for each band of a file.
 def named(name: str | None) -> str | None:
     """The role in a name such as "Red edge", "NIR_842" or "band 3: Red (668 nm)"."""
     words = " ".join(re.findall("[a-z]+", (name or "").lower()))
+    if re.search(r"\b(thermal|lwir|swir|short ?wave|long ?wave)\b", words):  # These end in "infra red" too.
+        return None
     found = (role for role, pattern in SPELLINGS.items() if re.search(rf"\b({pattern})\b", words))
     return next(found, INITIALS.get(words))
 
@@ -50,16 +52,23 @@ def stated(dataset: DatasetReader, alpha: int | None) -> Roles:
     return tags if None not in tags or (len(data) == 4 and dataset.dtypes[0] == "uint8") else roles
 
 
-def given(text: str | Sequence[str], found: list[Roles]) -> list[Roles]:
+def given(text: str | Sequence[str], found: list[Roles], option: str) -> list[Roles]:
     """The user's roles for the bands of all files. Alpha bands need not be listed."""
     words = [word.strip() for word in (text.split(",") if isinstance(text, str) else text)]
-    if unknown := [word for word in words if word != SKIP and named(word) is None]:
-        raise InputError(f"{unknown[0]!r} is not a band role; use {', '.join(BANDS)}, alpha or {SKIP}.")
+    if unknown := [word for word in words if word not in (SKIP, KEEP) and named(word) is None]:
+        raise InputError(f"{unknown[0]!r} is not a band role; use {', '.join(BANDS)}, alpha, {KEEP} or {SKIP}.")
     every = [role for roles in found for role in roles]
     data = sum(role != ALPHA for role in every)
     if len(words) not in (len(every), data):
-        raise InputError(f"--bands lists {len(words)} bands but the mosaic has {data}; write {SKIP} to skip one.")
-    chosen = iter(map(named, words))
-    if len(words) == data:
-        return [[ALPHA if role == ALPHA else next(chosen) for role in roles] for roles in found]
-    return [[next(chosen) or (ALPHA if role == ALPHA else None) for role in roles] for roles in found]
+        raise InputError(
+            f"{option} lists {len(words)} bands but the mosaic has {data}; name each, as in {EXAMPLE}."
+        )
+    listed, taken = iter(words), {*map(named, words)}
+
+    def chosen(own: str | None) -> str | None:
+        if own == ALPHA:
+            return (len(words) > data and named(next(listed))) or ALPHA
+        word = next(listed)
+        return own if word == KEEP and own not in taken else named(word)
+
+    return [[chosen(role) for role in roles] for roles in found]

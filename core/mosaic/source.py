@@ -16,7 +16,13 @@ from .resample import Axis, resampled
 
 CHUNK_PIXELS = 2**21  # Source pixels decoded at a time.
 COLLAR = np.ones((5, 5), np.uint8)  # Plain black or white is imagery unless a patch is at least this large.
-JPEG_NOISE = 6
+FRINGE = 5  # Pixels beside a collar that lossy compression stains.
+
+
+def jpeg_noise(dataset: DatasetReader) -> int:
+    """How far lossy compression moves a plain colour."""
+    lossy = str(dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")) + dataset.driver
+    return 6 if dataset.dtypes[0] == "uint8" and ("JPEG" in lossy or "WEBP" in lossy) else 0
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Source:
     alpha: int | None = None
     nodata: tuple[float, ...] = ()
     collars: tuple[float, ...] = ()  # Plain colours that stand for empty ground.
+    overviews: tuple[int, ...] = ()  # Their factors.
 
     def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The bands in float32, 0 where not valid, and the valid mask. Nothing beyond the file is valid.
@@ -58,21 +65,22 @@ class Source:
 
     def overview(self, grid: Grid) -> int | None:
         """The coarsest overview that leaves some averaging to us: many are made by nearest neighbour."""
-        with opened(self.path) as dataset:
-            factors = dataset.overviews(1)
         ratio = min(np.divide(grid.pixel_size, self.grid.pixel_size))
-        return max((level for level, factor in enumerate(factors) if factor * 1.5 <= ratio), default=None)
+        return max((level for level, factor in enumerate(self.overviews) if factor * 1.5 <= ratio), default=None)
 
     def decode(self, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The file's own pixels in a window of it, 0 where not valid, and the valid mask."""
-        wider = window.grown(len(COLLAR) - 1).clipped(Window(0, 0, dataset.width, dataset.height))
+        noise = jpeg_noise(dataset)
+        wider = window.grown(len(COLLAR) - 1 + FRINGE * bool(noise)).clipped(
+            Window(0, 0, dataset.width, dataset.height)
+        )
         numbers = list(self.bands.values())
-        values = dataset.read(numbers + [self.alpha] * bool(self.alpha), window=wider.gdal)
+        values = dataset.read([*numbers, self.alpha] if self.alpha else numbers, window=wider.gdal)
         values, valid = values[: len(numbers)], values[-1] > 0 if self.alpha else np.ones(wider.shape, bool)
         if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
             valid &= dataset.read_masks(numbers[0], window=wider.gdal) > 0
         if valid.any():
-            valid &= ~self._empty(values, valid, JPEG_NOISE if "jpeg" in str(dataset.compression) else 0)
+            valid &= ~self._empty(values, valid, noise)
 
         rows, columns = window.within(wider)
         values, valid = values[:, rows, columns], valid[rows, columns]
@@ -90,10 +98,16 @@ class Source:
             # One band of a real pixel may be saturated or black, but never -10000.
             marked = values == nodata
             empty |= marked.all(0) if values.dtype.kind == "u" or nodata == 0 else marked.any(0)
-        for colour in self.collars:
-            near = (values >= colour - noise) & (values <= colour + noise) if noise else values == colour
-            if (plain := near.all(0) & valid).any():
-                empty |= cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, COLLAR).view(bool)
+        for colour in map(int, self.collars):
+
+            def near(plane: np.ndarray, colour: int = colour) -> np.ndarray:
+                return (plane >= colour - noise) & (plane <= colour + noise) if noise else plane == colour
+
+            # One band rules out most imagery.
+            if (plain := near(values[0]) & valid).any() and (plain := plain & near(values[1:]).all(0)).any():
+                patches = cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, COLLAR)
+                fringe = np.ones((2 * FRINGE + 1,) * 2, np.uint8)
+                empty |= (cv2.dilate(patches, fringe) if noise else patches).view(bool)
         return empty
 
     def _warped(self, dataset: DatasetReader, own: Affine, target: Grid) -> tuple[np.ndarray, np.ndarray]:

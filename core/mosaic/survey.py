@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from ..blocks import Window
 from .files import opened
 from .grid import Grid
 from .roles import ALPHA, named
-from .source import JPEG_NOISE, Source
+from .source import Source, jpeg_noise
 
 SAMPLE_PIXELS = 2**22
 PATCH_PIXELS = 2**16
 GROUP = 48
 THINNING = 7
+WHITES = (1.0, 255.0, 4095.0, 32767.0, 65535.0)  # A file may have been converted from any other type.
 
 
 def in_strips(dataset: DatasetReader) -> bool:
@@ -50,18 +51,32 @@ def alpha_band(dataset: DatasetReader) -> int | None:
     shown = list(islice((values for values in telling if values.size), 8))
     values = np.concatenate(shown or [np.zeros(1)])
     # A feathered edge leaves a few values in between.
-    opaque = values.max() in (1, 255, 65535) and (values == values.max()).mean() > 0.9
+    opaque = values.max() in WHITES and (values == values.max()).mean() > 0.9
     return dataset.count if opaque else None
 
 
 def collars(dataset: DatasetReader, bands: list[int]) -> tuple[float, ...]:
-    """Black is always empty ground. White is too if a corner is white; otherwise it is glare."""
-    if dataset.dtypes[0] not in ("uint8", "uint16"):
-        return (0,)
-    white, whole = np.iinfo(dataset.dtypes[0]).max, Window(0, 0, dataset.width, dataset.height)
+    """Black is always empty ground. So are white and an unstated -10000, if a corner has them."""
+    whole, noise = Window(0, 0, dataset.width, dataset.height), jpeg_noise(dataset)
     corners = [Window(x, y, x, y).grown(4).clipped(whole) for x in (0, whole.right) for y in (0, whole.bottom)]
-    is_white = any(dataset.read(bands, window=corner.gdal).min() >= white - JPEG_NOISE for corner in corners)
-    return (0, white) if is_white else (0,)
+    found = {0.0}
+    for values in (dataset.read(bands, window=corner.gdal).astype(float) for corner in corners):
+        found |= {white for white in WHITES if (np.abs(values - white) <= noise * (white == 255)).all()}
+        if -np.inf < values.min() == values.max() <= -999:
+            found.add(float(values.max()))
+    return tuple(sorted(found))
+
+
+def overviews(dataset: DatasetReader) -> tuple[int, ...]:
+    """The factors of the overviews, if they can be used. They lack a mask that was added after them."""
+    factors = tuple(dataset.overviews(1))
+    if any(tuple(dataset.overviews(band)) != factors for band in dataset.indexes):
+        return ()
+    if factors and dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+        with opened(dataset.name, 0) as first:
+            full, coarse = (file.read_masks(1, out_shape=(32, 32)).all() for file in (dataset, first))
+        return factors if full == coarse else ()
+    return factors
 
 
 def valid_sample(source: Source, grid: Grid) -> np.ndarray:

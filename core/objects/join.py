@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from .overlay import groups
 from .trace import Objects, Traced, tally
 
 
@@ -40,7 +39,7 @@ def joined(blocks: Iterable[Traced]) -> Iterator[Batch]:
         if above is not None and links is not None:
             pairs += [links, np.stack([above, np.concatenate(tops)])]
         pieces, below = Objects.concatenate(parts), np.concatenate(bottoms)
-        owner = _owners(len(pieces), pairs)
+        owner = _owners(pieces, pairs)
 
         unfinished = np.isin(owner, owner[below[below >= 0]])
         waiting = [pieces[unfinished]]
@@ -49,14 +48,17 @@ def joined(blocks: Iterable[Traced]) -> Iterator[Batch]:
         links = np.stack([np.arange(len(same)), first[same]])
         frontier = shapely.bounds(waiting[0].shapes)[:, 1].min(initial=bottom)
         yield Batch(_merged(pieces[~unfinished], owner[~unfinished]), frontier)
+    if waiting and len(waiting[0]):  # Patches on the last row wait for a block that never comes.
+        yield Batch(_merged(waiting[0], same), bottom)
 
 
-def _owners(count: int, pairs: list[np.ndarray]) -> np.ndarray:
+def _owners(pieces: Objects, pairs: list[np.ndarray]) -> np.ndarray:
     """A number for each piece, the same for all that are linked."""
     ends = np.concatenate([np.empty((2, 0), int), *pairs], axis=1)
     ends = ends[:, (ends >= 0).all(0)]
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    if "class" in pieces.tallies:
+        ends = ends[:, np.equal(*pieces.tallies["class"][ends])]
+    return groups(len(pieces), ends)
 
 
 def _merged(pieces: Objects, owner: np.ndarray) -> Objects:

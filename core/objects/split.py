@@ -17,6 +17,7 @@ BLUR_M = 0.2
 # A network's cores are noisy, so they get more blur, which in turn makes every pass shallow.
 CORE_BLUR_M, CORE_PASS, CORE_POWER = 0.58, 0.98, 0.6
 USUAL_PIXEL = (0.11, 0.11)  # A network sees crowns of one size in pixels, whatever they are on the ground.
+FAINTEST_CORE = 68  # Of 255. Leaves with no middle to them are rough grass or scrub.
 GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.
 
 

@@ -60,7 +60,7 @@ def trace(window: Window, regions: np.ndarray, layers: Mapping[str, np.ndarray])
         for beyond, edges in ((regions[:, 1:-1], np.s_[0, -1]), (regions[1:-1], [np.s_[:, 0], np.s_[:, -1]]))
         for edge in edges
     ]
-    return Traced(window, Objects(_polygons(numbers, covered, count, window), tallies), *sides)
+    return Traced(window, Objects(outlines(numbers, count, window), tallies), *sides)
 
 
 def tally(name: str, owners: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
@@ -71,10 +71,10 @@ def tally(name: str, owners: np.ndarray, values: np.ndarray, count: int) -> np.n
     return largest
 
 
-def _polygons(numbers: np.ndarray, covered: np.ndarray, count: int, window: Window) -> np.ndarray:
+def outlines(numbers: np.ndarray, count: int, window: Window) -> np.ndarray:
     if not count:
         return np.empty(0, object)
-    found = [(number, shape["coordinates"]) for shape, number in polygonize(numbers, covered, connectivity=4)]
+    found = [(number, shape["coordinates"]) for shape, number in polygonize(numbers, numbers > 0, connectivity=4)]
     polygons = [rings for _, rings in sorted(found, key=lambda pair: pair[0])]
     rings = list(chain.from_iterable(polygons))
     points = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2) + window[:2]

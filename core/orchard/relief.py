@@ -1,7 +1,5 @@
 """Letting a height model correct a network's canopy and cores."""
 
-from collections.abc import Iterable, Iterator
-
 import cv2
 import numpy as np
 
@@ -15,22 +13,22 @@ SHARP, SURROUNDINGS = 1.5, 10
 FLAT_M = (0.05, 0.3)  # Saplings barely show, so low ground counts only a little against a tree.
 
 
-def with_heights(blocks: Iterable[Block], plan: Plan, heights: Heights, canopy: int) -> Iterator[Block]:
-    count = len(plan.card.classes)
-    for block in blocks:
-        around = block.window.grown(4 * SURROUNDINGS + 1)
-        height, known = heights.read(plan.grid, around)
-        own = block.window.within(around)
-        near, far = (
-            (cv2.GaussianBlur(height, (0, 0), s) / (cv2.GaussianBlur(known.astype("f4"), (0, 0), s) + 1e-6))[own]
-            for s in (SHARP, SURROUNDINGS)
-        )
-        relief = ((near - far) / (far + 0.3)).clip(-1, 1) * known[own]
-        flat = np.interp(cv2.dilate(height, np.ones((3, 3)))[own], FLAT_M, (1, 0)) * known[own]
+def with_heights(plan: Plan, heights: Heights | None, canopy: int, block: Block) -> Block:
+    if not heights:
+        return block
+    count, around = len(plan.card.classes), block.window.grown(4 * SURROUNDINGS + 1)
+    height, known = heights.read(plan.grid, around)
+    own = block.window.within(around)
+    near, far = (
+        (cv2.GaussianBlur(height, (0, 0), s) / (cv2.GaussianBlur(known.astype("f4"), (0, 0), s) + 1e-6))[own]
+        for s in (SHARP, SURROUNDINGS)
+    )
+    relief = ((near - far) / (far + 0.3)).clip(-1, 1) * known[own]
+    flat = np.interp(cv2.dilate(height, np.ones((3, 3)))[own], FLAT_M, (1, 0)) * known[own]
 
-        scores = block.scores.astype(np.float32)
-        scores[canopy] *= np.exp(1.2 * relief - flat)
-        scores[:count] *= CERTAIN / np.maximum(scores[:count].sum(0), 1)
-        if CORE in plan.card.extras:
-            scores[count + plan.card.extras.index(CORE)] *= np.exp(0.6 * relief)
-        yield Block(block.window, scores.clip(0, CERTAIN).astype(np.uint16), block.valid)
+    scores = block.scores.astype(np.float32)
+    scores[canopy] *= np.exp(1.2 * relief - flat)
+    scores[:count] *= CERTAIN / np.maximum(scores[:count].sum(0), 1)
+    if CORE in plan.card.extras:
+        scores[count + plan.card.extras.index(CORE)] *= np.exp(0.6 * relief)
+    return Block(block.window, scores.clip(0, CERTAIN).astype(np.uint16), block.valid)

@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from ..blocks import Window, each
+from ..blocks import Window
 from ..model.runtime import Runtime
 from ..mosaic.grid import Grid
 from ..objects.split import split
 from ..prediction.plan import Plan
+from ..workers import each
 
 log = logging.getLogger(__name__)
 WELL_SEEN = (0.6, 1.45)  # Crown widths that need no other resolution, as shares of the usual one.
@@ -60,7 +61,7 @@ def _crown_width(plan: Plan, runtime: Runtime) -> float | None:
         return areas[sums > SURE * areas]
 
     areas = np.zeros(0, int)
-    for found in islice((a for a in each(crown_areas, tiles, lambda _: None) if a is not None), TILES):
+    for found in islice((a for a in each(crown_areas, tiles) if a is not None), TILES):
         if len(areas := np.sort(np.r_[areas, found])) >= ENOUGH_CROWNS:
             break
     if len(areas) < FEWEST_CROWNS:

@@ -41,10 +41,10 @@ def raster_writer(
         if palette:
             out.write_colormap(1, palette)
         yield lambda window, values: out.write(values, window=window.gdal)
-    _check_complete(path)
+    check_complete(path)
 
 
-def _check_complete(path: Path) -> None:
+def check_complete(path: Path) -> None:
     """GDAL writes its last blocks on closing, and only logs it if the disk is full by then."""
     size = path.stat().st_size
     with rasterio.open(path) as written:

@@ -1,25 +1,15 @@
-"""Running the network over a mosaic, block by block."""
-
-from collections.abc import Iterator
-from functools import partial
+"""Running the network over one block of a mosaic."""
 
 import numpy as np
 
-from ..blocks import Progress, Window, each
+from ..blocks import Window
 from ..model.runtime import Runtime
+from ..workers import stop_if_cancelled
 from .plan import Plan
-from .stitch import CERTAIN, Block, stitched
-
-BATCH = 8
+from .stitch import CERTAIN, Block
 
 
-def predict(plan: Plan, runtime: Runtime, progress: Progress) -> Iterator[Block]:
-    """Finished blocks of `plan.window`, in row order."""
-    windows = plan.tiling.blocks(plan.window, plan.mosaic.in_strips)
-    return stitched(each(partial(predict_block, plan, runtime), windows, progress), plan.tiling.overlap)
-
-
-def predict_block(plan: Plan, runtime: Runtime, window: Window) -> Block:
+def predict_block(plan: Plan, runtime: Runtime, window: Window, batch: int = 1) -> Block:
     """The weighted scores of the tiles that start in `window`. Tiles of empty ground are skipped."""
     tiling, footprint = plan.tiling, plan.tiling.footprint(window)
     scores = np.zeros((plan.card.outputs, *footprint.shape), np.uint16)
@@ -34,8 +24,9 @@ def predict_block(plan: Plan, runtime: Runtime, window: Window) -> Block:
             return plan.card.inputs({n: b[at] for n, b in bands.items()}, valid[at], plan.gain)
 
         tiles = [tile for tile in tiling.tiles(window) if wanted[tile.within(footprint)].any()]
-        for batch in (tiles[first : first + BATCH] for first in range(0, len(tiles), BATCH)):
-            for tile, outputs in zip(batch, runtime(np.stack([channels(tile) for tile in batch])), strict=True):
+        for some in (tiles[first : first + batch] for first in range(0, len(tiles), batch)):
+            stop_if_cancelled()
+            for tile, outputs in zip(some, runtime(np.stack([channels(tile) for tile in some])), strict=True):
                 rows, columns = tile.within(footprint)
                 scores[:, rows, columns] += (outputs * (tiling.weights(tile) * CERTAIN)).astype(np.uint16)
     return Block(window, scores, wanted[window.within(footprint)])

@@ -1,63 +1,51 @@
-"""Sending stitched blocks to rasters: the user's, and the one that polygons are made from."""
+"""The user's rasters of classes and of probabilities."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..blocks import Window
 from ..outputs.rasters import Write, raster_writer
 from .plan import Plan
-from .stitch import CERTAIN, NO_DATA, Block
+from .run import Prediction
+from .stitch import NO_DATA
+from .store import FULL
 
-CONFIDENCE = "confidence"
 COLOURS = {"canopy": (40, 170, 70), "crop": (40, 170, 70), "weed": (230, 40, 120)}
 
 
-def save(
-    plan: Plan,
-    blocks: Iterable[Block],
-    classes: Path | None = None,
-    probabilities: Path | None = None,
-    scratch: Path | None = None,
-) -> float:
-    """Write the rasters that are named, and return the valid ground in the area of interest, in m².
-
-    `scratch` holds the class, its probability and the card's extra maps, in bytes. Unlike the others
-    it reaches beyond the area of interest.
-    """
-    card, count, mapped = plan.card, len(plan.card.classes), 0
-    grid, side = plan.grid.cropped(plan.window), plan.tiling.step
-    with ExitStack() as files:
-
-        def writer(path: Path | None, *names: str, **details: Any) -> Write | None:
-            return files.enter_context(raster_writer(path, grid, names, side, **details)) if path else None
-
-        legend = {"CLASSES": ",".join(card.classes)}
-        write_classes = writer(classes, "class", palette=_palette(card.classes), tags=legend)
-        write_probabilities = writer(probabilities, *card.classes)
-        write_scratch = writer(scratch, "class", CONFIDENCE, *card.extras, temporary=True)
-        for block in blocks:
-            at, found = block.window.relative(plan.window), block.classes(count)
-            inside = block.valid & plan.area.mask(block.window)
-            mapped += int(np.count_nonzero(inside))
-            blank = ~inside * np.uint8(NO_DATA)
-            if write_classes:
-                write_classes(at, (found | blank)[None])
-            if write_probabilities:
-                write_probabilities(
-                    at, (block.scores[:count] * np.float32(100 / CERTAIN) + 0.5).astype("u1") | blank
-                )
-            if write_scratch:
-                maps = np.concatenate([block.scores[:count].max(0)[None], block.scores[count:]]) >> 8
-                # Nothing is measured on the background, and zeros compress to nothing.
-                write_scratch(
-                    at, np.concatenate([found[None], maps.astype(np.uint8) * (block.valid & (found > 0))])
-                )
-    return mapped * grid.pixel_area
+def save(prediction: Prediction, classes: Path | None, probabilities: Path | None = None) -> None:
+    store = prediction.store
+    with class_writer(store.plan, classes) as write_classes, _writer(store.plan, probabilities) as write_percent:
+        for window, planes in zip(store.windows, prediction.each(store.read, store.windows), strict=True):
+            write_classes(window, planes[:1])
+            if probabilities:
+                percent = (store.probabilities(planes) * np.float32(100 / FULL) + 0.5).astype(np.uint8)
+                write_percent(window, percent | (planes[0] == NO_DATA) * np.uint8(NO_DATA))
 
 
-def _palette(classes: tuple[str, ...]) -> dict[int, tuple[int, ...]]:
-    others = np.random.default_rng(0).integers(40, 256, (len(classes), 3)).tolist()
-    return {n: COLOURS.get(name, tuple(others[n])) if n else (225, 215, 195) for n, name in enumerate(classes)}
+@contextmanager
+def class_writer(plan: Plan, path: Path | None) -> Iterator[Write]:
+    names = plan.card.classes
+    others = np.random.default_rng(0).integers(40, 256, (len(names), 3)).tolist()
+    palette = {n: COLOURS.get(name, tuple(others[n])) if n else (225, 215, 195) for n, name in enumerate(names)}
+    with _writer(plan, path, ("class",), palette=palette, tags={"CLASSES": ",".join(names)}) as write:
+        yield write
+
+
+@contextmanager
+def _writer(plan: Plan, path: Path | None, names: tuple[str, ...] = (), **details: Any) -> Iterator[Write]:
+    """It takes windows of the working grid, and blanks what lies outside the area of interest."""
+    if not path:
+        yield lambda *_: None
+        return
+    grid = plan.grid.cropped(plan.window)
+    with raster_writer(path, grid, names or plan.card.classes, plan.tiling.step, **details) as write:
+
+        def blanked(window: Window, values: np.ndarray) -> None:
+            write(window.relative(plan.window), values | ~plan.area.mask(window) * np.uint8(NO_DATA))
+
+        yield blanked

@@ -23,12 +23,16 @@ class Block:
 
     def classes(self, count: int) -> np.ndarray:
         """The likeliest of the first `count` outputs, or NO_DATA."""
-        # Several times faster than argmax over the first axis.
-        classes, best = np.zeros(self.valid.shape, np.uint8), self.scores[0]
-        for number in range(1, count):
-            np.maximum(classes, (self.scores[number] > best) * np.uint8(number), out=classes)
-            best = np.maximum(best, self.scores[number])
-        return classes | (~self.valid * np.uint8(NO_DATA))
+        return likeliest(self.scores[:count]) | (~self.valid * np.uint8(NO_DATA))
+
+
+def likeliest(scores: np.ndarray) -> np.ndarray:
+    """The same as argmax over the first axis, and several times faster."""
+    classes, best = np.zeros(scores.shape[1:], np.uint8), scores[0]
+    for number in range(1, len(scores)):
+        np.maximum(classes, (scores[number] > best) * np.uint8(number), out=classes)
+        best = np.maximum(best, scores[number])
+    return classes
 
 
 def stitched(blocks: Iterable[Block], overlap: int) -> Iterator[Block]:

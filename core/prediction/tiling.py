@@ -10,10 +10,11 @@ from functools import cache
 
 import numpy as np
 
-from ..blocks import WORKERS, Window
+from ..blocks import Window
+from ..workers import CORES
 
-BLOCK_TILES = 36
-STRIP_TILES = 300
+# Scores in a block. Larger blocks decode fewer of a file's own tiles twice, and take more memory.
+BLOCK_VALUES, STRIP_VALUES = 12_000_000, 50_000_000
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,12 @@ class Tiling:
         right, bottom = (math.ceil(edge / self.step) * self.step for edge in wanted[2:])
         return Window(left, top, right, bottom).clipped(whole)
 
-    def blocks(self, window: Window, in_strips: bool) -> list[Window]:
+    def blocks(self, window: Window, in_strips: bool, outputs: int = 3) -> list[Window]:
         """Units of work. Strips are decoded whole, so on them a block takes the full width."""
         rows, columns = (math.ceil(side / self.step) for side in window.shape)
-        tiles = min(BLOCK_TILES, math.ceil(rows * columns / (4 * WORKERS)))
-        across = min(columns, STRIP_TILES if in_strips else math.isqrt(tiles))
+        most, in_a_strip = (math.ceil(values / self.tile**2 / outputs) for values in (BLOCK_VALUES, STRIP_VALUES))
+        tiles = min(most, math.ceil(rows * columns / (4 * CORES)))
+        across = min(columns, in_a_strip if in_strips else math.isqrt(tiles))
         return window.split(max(1, tiles // across) * self.step, across * self.step)
 
     def tiles(self, block: Window) -> list[Window]:

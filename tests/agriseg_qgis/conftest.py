@@ -44,7 +44,7 @@ def empty_project():
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory, plugin):
     """The demo's mosaics, and the layers that the command line made of them."""
-    from agriseg.agriseg_qgis.engine import environment
+    from agriseg.agriseg_qgis.engine.python import environment
 
     folder = tmp_path_factory.mktemp("démo [1]")
     for words in (

@@ -114,7 +114,7 @@ def test_a_geopackage_with_other_layers_keeps_them_and_loads_the_right_one(demo,
 
 
 def test_the_engine_gets_none_of_qgis_library_paths(monkeypatch):
-    from agriseg.agriseg_qgis.engine import environment
+    from agriseg.agriseg_qgis.engine.python import environment
 
     names = {
         "PYTHONHOME",

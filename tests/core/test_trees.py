@@ -147,8 +147,8 @@ def test_heights_from_a_canopy_model_or_from_surface_and_terrain(trees, raster, 
         raster(np.full((20, 24), 200, np.float32), "dtm.tif", cm=100),
     )
     assert np.allclose(trees(raster(scene), dsm=dsm, dtm=dtm)[0].height_m, by_chm.height_m, equal_nan=True)
-    with pytest.raises(InputError, match="--dtm"):
-        trees(raster(scene), dsm=dsm)
+    with pytest.raises(InputError, match="--dsm"):
+        trees(raster(scene), dtm=dtm)
     with pytest.raises(InputError, match="does not overlap"):
         trees(raster(scene), chm=raster(height, "far.tif", crs="EPSG:32633"))
 
@@ -162,7 +162,7 @@ def test_a_plain_picture_is_measured_by_its_pixel_size(trees, raster, scene):
 @pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "fgb"])
 @pytest.mark.parametrize("crs", ["EPSG:32632", "+proj=tmerc +lon_0=9.1 +x_0=500000 +ellps=GRS80"])
 def test_every_format_at_an_awkward_path(raster, scene, green_model, trees, tmp_path, extension, crs):
-    mosaic, output = raster(scene, "vergér [1] 果园.tif", crs=crs), tmp_path / "ré sultat" / f"树 [1].{extension}"
+    mosaic, output = raster(scene, "vergér [1] 果园.tif", crs=crs), tmp_path / "ré sultat" / f"[1] 树.{extension}"
     expected = trees(mosaic)[0]
     map_trees(mosaic, output, model=green_model)
     found = geopandas.read_file(output).sort_values("tree_id").to_crs(crs)

@@ -6,10 +6,11 @@ from operator import add
 
 import numpy as np
 
-from ...core.blocks import Progress, Window, each
+from ...core.blocks import Window
 from ...core.mosaic.files import no_data, opened
 from ...core.mosaic.source import Source
 from ...core.objects.classes import BLOCK
+from ...core.workers import Progress, each
 from ...errors import InputError
 from ...options import File
 from ..labels.legend import UNLABELLED

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
 
-from ...core.blocks import Progress, Window
+from ...core.blocks import Window
 from ...core.mosaic.area import Area
 from ...core.objects.classes import ClassRaster
-from ...core.objects.patches import patches
+from ...core.objects.patches import patches, raster_block
 from ...core.outputs.layers import Features
+from ...core.workers import Progress, each
 from .comparison import CONFUSED, FALSE, MISSED, Comparison, verdicts
 from .pairing import Pairing
 
@@ -41,7 +43,8 @@ def mistakes(comparison: Comparison, progress: Progress) -> Iterator[Features]:
         shapes, trees = shapely.get_parts(np.r_[missed, false], return_index=True)
         yield _described(pairing, shapes, (trees < len(missed)).astype(int), (trees >= len(missed)).astype(int))
         return
-    for batch in patches(_WrongPixels("", pairing.grid, pairing=pairing), Area(), 0, progress):
+    wrong = _WrongPixels("", pairing.grid, pairing=pairing)
+    for batch in patches(each(partial(raster_block, wrong, Area()), wrong.blocks(), progress), pairing.grid, 0):
         yield _described(pairing, batch.shapes, *np.divmod(batch.fields["class"], 256))
 
 

@@ -1,18 +1,16 @@
 """An assessment as tables, and as one HTML page that needs no other file."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
 import cv2
-import jinja2
 import numpy as np
 import shapely
 
+from ...core.outputs.pages import embedded, write_page
 from ...jobs import AssessJob
 from .comparison import FALSE, MISSED, RIGHT, Comparison
 
-TEMPLATES = Path(__file__).parents[2] / "resources" / "reports"
 # By verdict; they stay distinct for colour-blind readers.
 COLOURS = ("#ffffff", "#eceae4", "#56b4a0", "#0b57b0", "#e8710a", "#a23b9c")
 MAX_POINTS = 1500
@@ -37,8 +35,9 @@ def tables(comparison: Comparison) -> dict[str, list[list[Any]]]:
 
 def write_report(path: Path, job: AssessJob, comparison: Comparison) -> None:
     totals, pairing = comparison.totals(), comparison.pairing
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
-    page = pages.get_template("assessment.html").render(
+    write_page(
+        path,
+        "assessment.html",
         names={"map": Path(job.input).name, "labels": Path(job.labels).name},
         totals={label: totals[name] for name, label in job.totals.items() if name in totals},
         tables=tables(comparison),
@@ -50,7 +49,6 @@ def write_report(path: Path, job: AssessJob, comparison: Comparison) -> None:
         crowns=_crown_areas(comparison),
         unit="m²" if pairing.grid.crs else "pixels",
     )
-    path.write_text(page, encoding="utf-8")
 
 
 def _sketch(comparison: Comparison) -> str:
@@ -69,7 +67,7 @@ def _sketch(comparison: Comparison) -> str:
                 # A missed tree often lies under a false one.
                 cv2.drawContours(verdicts, [outline], 0, verdict, 2 if verdict == MISSED else cv2.FILLED)
     palette = np.array([list(bytes.fromhex(colour[1:]))[::-1] for colour in COLOURS], np.uint8)
-    return base64.b64encode(cv2.imencode(".png", palette[verdicts])[1].tobytes()).decode()
+    return embedded(palette[verdicts])
 
 
 def _crown_areas(comparison: Comparison) -> list[list[float]]:

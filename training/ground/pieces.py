@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 
-from ...core.blocks import Window, each
+from ...core.blocks import Window
 from ...core.model.card import CORE, Card
 from ...core.mosaic.area import Area
 from ...core.mosaic.grid import Grid
 from ...core.objects.split import split
+from ...core.workers import each
 from ...errors import InputError
 from ..labels.legend import UNLABELLED
 from ..labels.raster import PlacedRaster
@@ -29,7 +30,7 @@ def read_pieces(sites: list[Site], card: Card, seed: int) -> list[Piece]:
     cells = [(reader, cell) for reader in readers for cell in reader.cells()]
     pieces: list[Piece] = []
     shuffled = [cells[n] for n in np.random.default_rng(seed).permutation(len(cells))]
-    for done, piece in enumerate(each(lambda cell: cell[0].read(cell[1]), shuffled, lambda _: None), 1):
+    for done, piece in enumerate(each(lambda cell: cell[0].read(cell[1]), shuffled), 1):
         if piece:
             pieces.append(piece)
         if done < len(cells) and sum(piece.valid.size for piece in pieces) > MAX_PIXELS:

@@ -46,7 +46,7 @@ class Sampler:
         if card.bands == ("red", "green", "blue") and rng.random() < 0.3:
             image = other_colours(rng, image)
         image = spoiled(rng, other_lens(rng, other_light(rng, image), softest=1.0))
-        inputs = card.inputs(dict(zip(card.bands, np.moveaxis(image, 2, 0), strict=True)), valid > 0.99, 1)
+        inputs = card.inputs_of(image, valid > 0.99)
         # Left untaught, empty ground may be taken for dark plants, which then seep over a mosaic's edge.
         targets, weights = [plane * (valid > 0.5) for plane in targets], np.where(valid > 0.5, certainty, 0.1)
         background = 1 - np.sum(targets[: len(card.classes) - 1], 0)

@@ -16,15 +16,15 @@ from torch import nn
 from ...core.blocks import Window
 from ...core.model.card import Card
 from ...core.networks import activated
-from ...core.objects.split import split
+from ...core.objects.split import FAINTEST_CORE, split
 from ...core.prediction.tiling import Tiling
+from ...jobs import TreesJob
 from ..assessment.detection import Detection, detection_totals
 from ..assessment.metrics import Confusion
 from ..fit import mixed_precision
 from .piece import Piece
 
 MAX_PIXELS = 1_500_000  # Validation is repeated often.
-MIN_TREE_M2 = 0.5
 
 
 class Validation:
@@ -46,7 +46,8 @@ class Validation:
             truth, seen = (self.scored_as[classes[known]] for classes in (piece.classes, found))
             tables.append(Confusion.of(truth, seen, len(self.card.classes)))
             if piece.crowns is not None:
-                crowns = split(found == 1, (maps[-1] * 255).astype(np.uint8))
+                crowns = split(found == 1, core := (maps[-1] * 255).astype(np.uint8))
+                crowns *= np.isin(crowns, crowns[core >= FAINTEST_CORE])
                 mapped, labelled = (_outlines(numbers, piece) for numbers in (crowns, piece.crowns))
                 counts += Detection.of(mapped, labelled, np.zeros(len(labelled), bool)).counts
         pixels = reduce(add, tables).totals()
@@ -60,7 +61,7 @@ class Validation:
 def predicted(network: nn.Module, card: Card, piece: Piece) -> np.ndarray:
     """The network's maps over the piece, or at least over its labelled part."""
     tiling, device = Tiling(card.tile, card.overlap), next(network.parameters()).device
-    inputs = card.inputs(dict(zip(card.bands, np.moveaxis(piece.image, 2, 0), strict=True)), piece.valid, 1)
+    inputs = card.inputs_of(piece.image, piece.valid)
     x, y, width, height = cv2.boundingRect(piece.known.view(np.uint8))
     # As few tiles as cover it, with the spare room all around.
     across, down = (max(1, math.ceil(side / tiling.step)) * tiling.step for side in (width, height))
@@ -90,7 +91,11 @@ def _outlines(crowns: np.ndarray, piece: Piece) -> np.ndarray:
     whole, within = (
         np.bincount(pixels.ravel(), minlength=crowns.max() + 1) for pixels in (crowns, crowns[piece.known])
     )
-    kept = ((within >= whole / 2) & (whole * piece.pixel_area >= MIN_TREE_M2))[crowns] & piece.known & (crowns > 0)
+    kept = (
+        ((within >= whole / 2) & (whole * piece.pixel_area >= TreesJob.min_area))[crowns]
+        & piece.known
+        & (crowns > 0)
+    )
     parts: dict[float, list[shapely.Geometry]] = {}
     for outline, number in shapes(crowns.astype(np.int32), kept):
         parts.setdefault(number, []).append(shapely.geometry.shape(outline))

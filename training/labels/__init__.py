@@ -8,7 +8,7 @@ from rasterio.errors import RasterioIOError
 from ...core.mosaic.grid import Grid
 from ...core.mosaic.polygons import Polygons
 from ...errors import InputError
-from ...options import VECTOR_DRIVERS, File
+from ...options import VECTOR_DRIVERS, File, split_layer
 from .labelme import read_labelme
 from .raster import RasterLabels
 from .shapes import ShapeLabels
@@ -20,7 +20,7 @@ def read_labels(
     path: File, class_field: str | None = None, picture: Grid | None = None, picture_file: File | None = None
 ) -> Labels:
     """`picture` is the grid that labels with no place of their own were drawn on."""
-    if not Path(path).exists():
+    if not Path(split_layer(path)[0]).exists():
         raise InputError(f"There is no {path}; give a polygon layer or a class raster.")
     if (
         Path(path).suffix.lower() == ".json"

@@ -7,10 +7,11 @@ import numpy as np
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 
-from ...core.blocks import Window, each
+from ...core.blocks import Window
 from ...core.mosaic.files import no_data, opened
 from ...core.mosaic.grid import Grid
 from ...core.objects.classes import ClassRaster
+from ...core.workers import each
 from ...errors import InputError
 from . import legend
 from .legend import UNLABELLED
@@ -37,7 +38,7 @@ class RasterLabels:
             classes, valid, _ = raster.read(window)
             return np.unique(classes[valid]).tolist()
 
-        found = each(survey, raster.blocks(), lambda _: None)
+        found = each(survey, raster.blocks())
         classes = tuple(tag.split(",")) if tag else None
         named = dict(enumerate(classes or ()))
         names = {value: legend.spelled(named.get(value, value)) for values in found for value in values}

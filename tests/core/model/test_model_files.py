@@ -13,7 +13,7 @@ from agriseg import InputError
 from agriseg.core.model import catalog, runtime
 from agriseg.core.model.card import FORMAT, Card
 from agriseg.core.model.channels import index
-from agriseg.core.model.on_torch import gpus, rebuilt
+from agriseg.core.model.on_torch import TorchRuntime, gpus, rebuilt
 from agriseg.core.model.writer import write_model
 from agriseg.training.scenes.field import BANDS, field
 from agriseg.training.scenes.orchard import orchard
@@ -111,3 +111,39 @@ def test_a_card_of_format_1_still_opens():
         '"scores": {"olive": {"f1": 0.5}}, "format": 1}'
     )
     assert (card.bands, card.outputs, card.training_data[0].terms) == (("red", "nir"), 3, "c")
+
+
+@pytest.mark.parametrize("name", ["trees-fast", "weeds-rgb"])
+def test_half_precision_agrees_with_the_cpu(name):
+    model = catalog.load(name)
+    half = TorchRuntime(model.card, model.weights(), next(iter(gpus()), "cpu"), half=True)
+    first, second = (run(tiles(model.card))[:, :2].argmax(1) for run in (runtime.start(model, "cpu", 1), half))
+    assert half.half and (first == second).mean() > 0.995
+
+
+def test_the_batch_is_halved_when_memory_runs_out_and_an_overflow_ends_half_precision():
+    model, sizes = catalog.load("trees-fast"), []
+    running = TorchRuntime(model.card, model.weights(), "cpu", half=True)
+
+    def cramped(batch):
+        if len(batch) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        sizes.append(len(batch))
+        return batch * (np.inf if torch.is_autocast_enabled("cpu") else 2)
+
+    running.network, room, batch = cramped, 3, np.random.default_rng(0).random((11, 3, 4, 4), "f4")
+    assert np.array_equal(running(batch), 2 * batch) and max(sizes) <= 3 and not running.half
+    room = 0
+    with pytest.raises(InputError, match="--device cpu"):
+        running(batch)
+
+
+def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGRISEG_HOME", str(tmp_path))
+    model = catalog.load("trees-fast")
+    expected = runtime.start(model, "cpu", 1)(tiles(model.card))
+    (kept,) = (tmp_path / "compiled").iterdir()
+    for content in (kept.read_bytes(), kept.read_bytes()[:5000], b""):
+        kept.write_bytes(content)
+        assert np.array_equal(runtime.start(model, "cpu", 1)(tiles(model.card)), expected)
+        assert kept.stat().st_size > 10**6

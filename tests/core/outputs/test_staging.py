@@ -1,10 +1,13 @@
 """An output is replaced only by a complete new one."""
 
+import itertools
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pyogrio
 import pytest
+import rasterio.shutil
 import shapely
 
 from agriseg import InputError, map_trees
@@ -78,3 +81,36 @@ def test_a_stale_index_goes_and_a_style_stays(run, tmp_path):
 def test_an_impossible_output_gets_a_message(run, tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         run(tmp_path / name)
+
+
+def test_a_geopackage_of_rasters_keeps_them(run, tmp_path):
+    run(tmp_path / "first.gpkg")
+    rasterio.shutil.copy(tmp_path / "mosaic.tif", tmp_path / "farm.gpkg", driver="GPKG", raster_table="flight")
+    assert run(tmp_path / "farm.gpkg", overwrite=True).count == len(pyogrio.read_dataframe(tmp_path / "farm.gpkg"))
+    with rasterio.open(tmp_path / "farm.gpkg") as kept:
+        assert kept.read(2).max() == 140
+
+
+@pytest.mark.parametrize("failing", range(12))
+def test_a_file_that_cannot_be_moved_leaves_every_earlier_output_whole(run, tmp_path, monkeypatch, failing):
+    run(tmp_path / "out.shp", classes=tmp_path / "classes.tif")
+    before, moves, rename = contents(tmp_path), itertools.count(), Path.rename
+
+    def locked(path, target):
+        if next(moves) == failing:
+            raise PermissionError("it is open in another program")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", locked)
+    with pytest.raises(InputError, match="another program"):
+        run(tmp_path / "out.shp", classes=tmp_path / "classes.tif", min_area=9, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_a_read_only_folder_gets_a_message(run, tmp_path, monkeypatch):
+    def refuse(*_, **__):  # Permissions do not stop root, which tests may run as.
+        raise PermissionError("read-only")
+
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    with pytest.raises(InputError, match=r"Cannot write.*read-only"):
+        run(tmp_path / "out.gpkg")

@@ -10,7 +10,7 @@ from agriseg.core.blocks import Window
 from agriseg.core.model import catalog
 from agriseg.core.mosaic.reader import Mosaic
 from agriseg.core.prediction.plan import Plan
-from agriseg.core.prediction.predict import predict, predict_block
+from agriseg.core.prediction.predict import predict_block
 from agriseg.core.prediction.stitch import CERTAIN, stitched
 from agriseg.core.prediction.tiling import Tiling
 from agriseg.jobs import SegmentJob
@@ -21,6 +21,10 @@ sides = st.integers(1, 260)
 def plan_for(path, model, **options):
     job = SegmentJob(path, "out.tif", model=model, **options)
     return Plan.of(job, Mosaic.open(job), catalog.load(model).card)
+
+
+def predict(plan, network):
+    return stitched((predict_block(plan, network, w) for w in plan.tiling.blocks(plan.window, False)), 16)
 
 
 def moody(tiles):
@@ -51,7 +55,7 @@ def test_scores_do_not_depend_on_the_block_size(raster, green_model, height, wid
     plan = plan_for(raster(np.random.default_rng(0).integers(1, 250, (3, height, width), np.uint8)), green_model)
     blocks = [predict_block(plan, moody, window) for window in plan.window.split(48 * down, 48 * across)]
     scores = assembled(stitched(blocks, 16), plan.window)
-    assert np.array_equal(scores, assembled(predict(plan, moody, lambda _: None), plan.window))
+    assert np.array_equal(scores, assembled(predict(plan, moody), plan.window))
     assert np.abs(scores.sum(0) - CERTAIN).max() <= 8
 
 
@@ -70,11 +74,7 @@ def test_tiles_that_disagree_leave_no_seam(raster, green_model):
 def test_empty_ground_is_skipped(raster, green_model):
     values, seen = np.zeros((3, 480, 480), np.uint8), []
     values[:, 20:40, 20:40] = 90
-    list(
-        predict(
-            plan_for(raster(values), green_model), lambda tiles: seen.append(len(tiles)) or moody(tiles), print
-        )
-    )
+    list(predict(plan_for(raster(values), green_model), lambda tiles: seen.append(len(tiles)) or moody(tiles)))
     assert sum(seen) == 1
 
 

@@ -1,0 +1,82 @@
+"""Running a command in the engine's own process: progress, messages, cancel and exit status."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import deque
+from typing import Any
+
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from ...errors import InputError, SetupError
+from ...jobs import Job
+from ...options import flag, options
+from ..text import tr
+from .process import call
+from .python import ROOT, environment, interpreter
+
+CANCEL_SECONDS = 120  # Training first scores and saves its model.
+FIRST_ESTIMATE_S, ESTIMATES_S = 8, 30  # QGIS logs each, so they are few.
+
+
+def arguments(job: Job) -> list[str]:
+    """Values are joined to their flags, so that none can be taken for another option."""
+    words, files = [job.command], []
+    for name, option in options(job).items():
+        value = getattr(job, name)
+        if name in job.positional:
+            files += value if isinstance(value, list) else filter(None, [value])
+        elif value != option.default:
+            words.append(flag(name) if option.kind == "flag" else f"{flag(name)}={value}")
+    return [*words, "--", *map(str, files)]
+
+
+def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = None) -> dict[str, Any]:
+    """What the engine said, such as `totals` and `outputs`. Bad input raises InputError."""
+    python, clock = python or interpreter(), Clock(feedback)
+    said: dict[str, Any] = {}
+    stray: deque[str] = deque(maxlen=20)
+
+    def hear(line: str) -> None:
+        try:
+            event = dict(json.loads(line))
+        except (ValueError, TypeError):
+            stray.append(line)
+            return
+        said.update(event)
+        for key, tell in (("progress", clock.at), ("info", feedback.pushInfo), ("warning", feedback.pushWarning)):
+            if key in event:
+                tell(event[key])
+
+    command = [python, "-I", "-X", "utf8", str(ROOT / "cli" / "launch.py"), "--json", "--attached", *words]
+    if not (status := call(command, environment(), feedback, hear, CANCEL_SECONDS)):
+        return said
+    if feedback.isCanceled():
+        raise QgsProcessingException(said.get("error", tr("Cancelled.")))
+    if "error" in said:
+        raise SetupError(said["error"], said["needs"]) if "needs" in said else InputError(said["error"])
+    if stray and stray[-1].startswith(("ModuleNotFoundError", "ImportError")):
+        raise SetupError(tr("{} lacks some of AgriSeg's libraries ({}).").format(python, stray[-1]))
+    raise QgsProcessingException(
+        tr("AgriSeg's engine stopped with status {}. It said:").format(status) + "\n" + "\n".join(stray)
+    )
+
+
+class Clock:
+    """Progress, and now and then the time that is left."""
+
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self.feedback = feedback
+        self.first: tuple[float, float] | None = None  # A run that goes on does not start from 0.
+        self.due = FIRST_ESTIMATE_S
+
+    def at(self, done: float) -> None:
+        self.feedback.setProgress(100 * done)
+        began, before = self.first = self.first or (time.monotonic(), done)
+        if (spent := time.monotonic() - began) >= self.due and before < done < 1:
+            self.due, left = round(spent) + ESTIMATES_S, spent * (1 - done) / (done - before)
+            minutes = tr("About {} minutes left.").format(round(left / 60))
+            self.feedback.setProgressText(
+                minutes if left > 90 else tr("About {} seconds left.").format(round(left))
+            )

@@ -1,0 +1,126 @@
+"""An algorithm's parameters as a job's options."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+
+from ..errors import InputError
+from ..jobs import GroundJob, Job
+from ..options import OUTPUTS, Option
+from . import inputs
+from .parameters import EXTENT, LABEL_FOLDER, MORE_BANDS, ROLES, shown
+from .text import tr
+
+
+@dataclass(frozen=True)
+class Values:
+    algorithm: QgsProcessingAlgorithm
+    job: type[Job]
+    parameters: dict[str, Any]
+    context: QgsProcessingContext
+
+    def options(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for name, option in shown(self.job).items():
+            key = name.upper()
+            if option.kind not in OUTPUTS and self._given(key):
+                found[name] = self._value(key, option)
+            elif option.kind == "model" and self._given(f"{key}_NAME"):
+                found[name] = ("", *self.job.models)[self._read("Enum", f"{key}_NAME")] or None
+        for name, option in shown(self.job).items():
+            if name in found and (option.kind == "rasters" or (name, option.kind) == ("input", "raster")):
+                layer = self._raster(name.upper())
+                found |= inputs.overrides(layer) if issubclass(self.job, GroundJob) else {}
+                found |= self._bands(name, layer, found) if option.kind == "rasters" else {}
+        if self._given(EXTENT):
+            crs = self._read("ExtentCrs", EXTENT)
+            crs = crs if crs.isValid() else self._raster("INPUT").crs()
+            area = self._source("AREA") if self._given("AREA") else None
+            found["area"] = inputs.extent_file(self._read("Extent", EXTENT), crs, area, self.context)
+        if self._given(LABEL_FOLDER):
+            if "labels" in found:
+                raise InputError(tr("Give either --labels or a folder of labelled pictures, not both."))
+            found["labels"] = self._read("File", LABEL_FOLDER)
+        return found
+
+    def source_name(self) -> str:
+        """What results are named after."""
+        kind = shown(self.job)["input"].kind
+        if kind == "model" or not self._given("INPUT"):
+            return ""
+        if kind == "polygons":
+            return self._source("INPUT").sourceName()
+        return (self._layer if kind == "layer" else self._raster)("INPUT").name()
+
+    def _bands(self, name: str, mosaic: QgsRasterLayer, found: dict[str, Any]) -> dict[str, Any]:
+        """The flight's files, and the roles that the user picked for their bands."""
+        layers = {inputs.raster_file(layer): layer for layer in (mosaic, *self._read("LayerList", MORE_BANDS))}
+        picks: dict[tuple[str, int], str] = {}
+        for role in ROLES:
+            band, other = f"{role.upper()}_BAND", f"{role.upper()}_LAYER"
+            layer = self._raster(other) if self._given(other) else mosaic
+            number = self._read("Int", band) if self._given(band) else 0
+            if layer is not mosaic or self._given(other) or number > 0:
+                if self._given(other) and number > 0:
+                    raise InputError(tr("Give either a band or a layer for {}, not both.").format(role))
+                layers.setdefault(file := inputs.raster_file(layer), layer)
+                if number > layer.bandCount() or picks.setdefault((file, max(number, 1)), role) != role:
+                    raise InputError(tr("The band for {} is not there, or has another role too.").format(role))
+        if picks and found.get("bands"):
+            raise InputError(tr("Either pick bands, or list them in --bands; not both."))
+        roles = [
+            picks.get((file, n + 1), "auto") for file, layer in layers.items() for n in range(layer.bandCount())
+        ]
+        return {name: list(layers), **({"bands": ",".join(roles)} if picks else {})}
+
+    def _value(self, key: str, option: Option) -> Any:
+        if option.kind in ("rasters", "raster"):
+            return inputs.raster_file(self._raster(key))
+        if option.kind in ("polygons", "points"):
+            source = self._source(key)
+            return inputs.plain_file(
+                self.parameters[key], self._read("VectorLayer", key), source
+            ) or inputs.exported(source, self.context)
+        if option.kind in ("layer", "labels"):
+            layer = self._layer(key)
+            return (
+                inputs.exported(layer, self.context)
+                if isinstance(layer, QgsVectorLayer)
+                else inputs.raster_file(layer)
+            )
+        return self._read(
+            {"number": "Double", "integer": "Int", "flag": "Boolean"}.get(option.kind, "String"), key
+        )
+
+    def _given(self, key: str) -> bool:
+        return self.algorithm.parameterDefinition(key) is not None and self.parameters.get(key) not in (None, "")
+
+    def _read(self, kind: str, key: str) -> Any:
+        read = getattr(self.algorithm, f"parameterAs{kind}")
+        return read(self.parameters, key, self.context)
+
+    def _source(self, key: str) -> QgsProcessingFeatureSource:
+        if (source := self._read("Source", key)) is None:
+            raise QgsProcessingException(self.algorithm.invalidSourceError(self.parameters, key))
+        return source
+
+    def _layer(self, key: str) -> QgsMapLayer:
+        if (layer := self._read("Layer", key)) is None:
+            raise InputError(tr("Cannot load {} as a layer; check the file.").format(self.parameters[key]))
+        return layer
+
+    def _raster(self, key: str) -> QgsRasterLayer:
+        if (layer := self._read("RasterLayer", key)) is None:
+            raise QgsProcessingException(self.algorithm.invalidRasterError(self.parameters, key))
+        return layer

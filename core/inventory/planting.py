@@ -1,0 +1,107 @@
+"""An orchard's layout, from its crowns: blocks, rows, positions, missing trees and hedges."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ..outputs.layers import Features
+from . import gaps, hedges
+from .chains import Chains
+from .lattice import Lattice, as_xy, nearest
+
+ROOM = 0.55  # Steps from a missing tree to the nearest standing one, at least.
+
+
+@dataclass(frozen=True)
+class Planting:
+    numbers: dict[str, np.ndarray]  # Each crown's block, row and position; masked where it is in no row.
+    missing: Features
+    lines: Features
+    blocks: list[list[Any]]  # A table, whose first row names the columns.
+
+    @classmethod
+    def of(cls, crowns: np.ndarray, direction: float | None = None) -> "Planting":
+        """`crowns` are in metres, and `direction` is in degrees clockwise from north."""
+        places, owners = hedges.stand_ins(crowns)
+        way = None if direction is None else 1j * np.exp(-1j * np.radians(direction))
+        chains = Chains.of(Lattice.of(places, way))
+        owners, links = owners[chains.trees], chains.links
+        hedge, regular = hedges.kinds(chains, crowns[owners])
+        on_track = gaps.tracks(chains) if len(links) else np.zeros(0, bool)
+
+        counts = np.maximum(chains.strides.round() - 1, 0).astype(int) * (regular[chains.block[links]] & ~on_track)
+        missing = _vacant(
+            chains, crowns, gaps.spread(chains, counts), gaps.at_ends(chains) if len(links) else None, regular
+        )
+        position, vacant = _positions(chains, missing, hedge[chains.block] & (np.diff(owners, prepend=-1) == 0))
+        numbers = {name: np.ma.masked_all(len(crowns), np.int32) for name in ("block", "row", "position")}
+        for field, values in zip(numbers.values(), (chains.block, chains.row, position), strict=True):
+            field[owners[::-1]] = values[::-1]
+        fields = {"block": chains.block[missing.beside], "row": chains.row[missing.beside], "position": vacant}
+        points = Features(shapely.points(as_xy(missing.places)), fields)[np.lexsort((vacant, fields["row"]))]
+        lines = _lines(chains, crowns[owners], hedge, on_track)
+        return cls(numbers, points, lines, _table(chains, numbers["block"], fields["block"], hedge))
+
+
+def _vacant(
+    chains: Chains, crowns: np.ndarray, within: gaps.Gaps, ends: gaps.Gaps | None, regular: np.ndarray
+) -> gaps.Gaps:
+    """The gaps that have room for a tree."""
+    if not ends:
+        return within
+    found, lattice = gaps.Gaps(*map(np.concatenate, zip(within, ends, strict=True))), chains.lattice
+    room = nearest(lattice.places, found.places, 1)[0][:, 0] > ROOM * abs(lattice.step[chains.trees[found.beside]])
+    # Boxes overlap their neighbours' places, so only a crown's middle rules one out.
+    spot, crown = shapely.STRtree(crowns).query(points := shapely.points(as_xy(found.places)), "within")
+    depth = shapely.distance(points[spot], shapely.boundary(crowns[crown]))
+    room[spot[depth > 0.2 * np.sqrt(shapely.area(crowns[crown]))]] = False
+    return gaps.Gaps(*(part[room & regular[chains.block[found.beside]]] for part in found))
+
+
+def _positions(chains: Chains, missing: gaps.Gaps, repeated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Along each row from 1, of the trees and of the gaps. A `repeated` place is more of one stretch of hedge."""
+    count = len(chains.trees)
+    beside, steps = np.r_[np.arange(count), missing.beside], np.r_[np.zeros(count, int), missing.steps]
+    order, positions = np.lexsort((steps, beside)), np.zeros(len(beside), int)
+    counted, row = np.cumsum(np.r_[~repeated, np.ones(len(missing.steps), bool)][order]), chains.row[beside[order]]
+    positions[order] = counted - counted[np.searchsorted(row, row)] + 1
+    return positions[:count], positions[count:]
+
+
+def _lines(chains: Chains, shapes: np.ndarray, hedge: np.ndarray, on_track: np.ndarray) -> Features:
+    places, crossing = chains.lattice.places[chains.trees], np.isin(np.arange(len(shapes)), chains.links[on_track])
+    found, starts = [], np.flatnonzero(np.diff(chains.row, prepend=0, append=0))
+    for start, end in pairwise(starts):
+        if end - start > 1 and hedge[chains.block[start]]:
+            found += [
+                (start, *line)
+                for line in hedges.stretches(places[start:end], shapes[start:end], crossing[start:end])
+            ]
+        elif end - start > 1:
+            found.append((start, "row", shapely.LineString(as_xy(places[start:end]))))
+    at, kinds, lines = (
+        np.array([line[n] for line in found], kind) for n, kind in enumerate((int, object, object))
+    )
+    fields = {"block": chains.block[at], "row": chains.row[at], "kind": kinds}
+    return Features(lines, {**fields, "length_m": shapely.length(lines).round(2)})
+
+
+def _table(chains: Chains, crowns: np.ndarray, missing: np.ndarray, hedge: np.ndarray) -> list[list[Any]]:
+    table: list[list[Any]] = [
+        ["block", "rows", "trees", "missing", "direction (°)", "in the row (m)", "between rows (m)"]
+    ]
+    trees, vacant = (
+        np.bincount(blocks, minlength=len(hedge)).tolist() for blocks in (np.ma.compressed(crowns), missing)
+    )
+    for block, (start, end) in enumerate(pairwise(np.flatnonzero(np.diff(chains.block, prepend=0, append=0))), 1):
+        step, width = chains.lattice.step[chains.trees[start:end]], chains.lattice.width[chains.trees[start:end]]
+        rows, bearing = int(np.ptp(chains.row[start:end])) + 1, round(90 - np.angle(step.mean(), deg=True)) % 180
+        spacings = (
+            "hedge" if hedge[block] else f"{np.median(abs(step)):.1f}",
+            f"{np.median(width):.1f}" * (rows > 1),
+        )
+        table.append([block, rows, trees[block], vacant[block], bearing, *spacings])
+    return table

@@ -1,0 +1,85 @@
+"""The spray job: weed polygons and a field in, a prescription out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..jobs import SprayJob
+from .mosaic.grid import parsed
+from .mosaic.ground import Ground, read_layer, some_polygons
+from .mosaic.polygons import Polygons, repaired
+from .outputs.layers import Features, write_features
+from .outputs.staging import staged
+from .result import Outcome
+from .spraying import terminals
+from .spraying.prescription import Prescription, simple
+from .spraying.weeds import read_weeds, require_nearby
+from .workers import Progress, share
+
+LONGEST_EDGE_M = 25  # A straight line in metres is a curve in degrees.
+
+
+def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
+    report, gridded = share(progress, 0, 1), job.terminal in ("isoxml", "dji-agras")
+    if not job.rate:
+        raise InputError("--rate is 0; give the litres a hectare to spray.")
+    if job.folder and job.terminal == "none":
+        raise InputError("--folder is for a terminal's files; choose one with --terminal.")
+    folder = None if job.terminal == "none" else job.folder or Path(job.output).absolute().with_suffix("")
+    with staged(replace(job, folder=folder)) as staging:
+        layer, boundary = read_weeds(job), some_polygons(job.field)
+        boundary = replace(boundary, crs=boundary.crs or layer.crs)
+        if not (system := parsed(boundary.crs)) or not system.geodetic_crs:
+            raise InputError(
+                f"{job.field} has no CRS that places it on Earth, which a sprayer needs; give it one."
+            )
+        ground = Ground.of(boundary, job)
+        heading = _heading(shapely.union_all(ground.metres(boundary))) if job.direction is None else job.direction
+        ground = ground.turned(heading - 90)
+        weeds, field = ground.metres(layer), shapely.union_all(ground.metres(boundary))
+        excluded = shapely.union_all(
+            ground.metres(read_layer(job.exclude)) if job.exclude else [shapely.Polygon()]
+        )
+        require_nearby(weeds, np.array([field]), job.input, job.field)
+        report(0.3)
+        prescription = Prescription.of(weeds, field, excluded, job, 0 if gridded else job.max_polygons)
+        report(0.8)
+
+        def in_degrees(shapes: np.ndarray) -> np.ndarray:
+            placed = ground.back(shapely.segmentize(shapes, LONGEST_EDGE_M))
+            return Polygons(str(job.field), placed, ground.crs).within(terminals.DEGREES, straight=True)
+
+        shapes, owners = simple(repaired(in_degrees(prescription.shapes)), 0)
+        features = Features(shapes, {"rate": prescription.sprayed[owners] * float(job.rate)})
+        write_features(staging.paths["output"], features, terminals.DEGREES)
+        sprayed = float(shapely.area(prescription.shapes[prescription.sprayed]).sum())
+        if folder:
+            new, name = staging.paths["folder"], terminals.plain_name(Path(job.output).stem)
+            if gridded:
+                outline, closed = in_degrees(np.array([field, excluded]))
+                near = in_degrees(weeds[: 0 if excluded.is_empty else None])
+                grid = terminals.RateGrid.of(shapes[features.fields["rate"] > 0], near, outline, closed, job.cell)
+                sprayed = min(grid.sprayed_m2(outline), field.area)
+                if job.terminal == "isoxml":
+                    terminals.write_isoxml(new, name, grid, outline, job.rate, field.area)
+                else:
+                    terminals.write_dji(new, name, grid, outline, job.rate)
+            else:
+                terminals.write_shapefile(new / terminals.SHAPEFILE_FOLDERS[job.terminal], name, features)
+            terminals.check_room(new, staging.finals["folder"], job.overwrite)
+        report(1)
+        # The saving is against spraying all that may be sprayed.
+        whole = (field - excluded).area
+        saved = max(whole - sprayed, 0)
+        totals = {"field_ha": field.area / 1e4, "sprayed_ha": sprayed / 1e4, "litres": sprayed / 1e4 * job.rate}
+        totals |= {"saved_l": saved / 1e4 * job.rate, "saving_pct": 100 * saved / whole if whole else 0.0}
+        return Outcome(staging.finals, {**totals, "count": len(shapes)})
+
+
+def _heading(field: shapely.Geometry) -> float:
+    """Along the longer side of the smallest rectangle around the field, clockwise from north."""
+    sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(field))[:3], axis=0)
+    return float(np.degrees(np.arctan2(*max(sides, key=np.linalg.norm))))

@@ -1,0 +1,1 @@
+"""From weed polygons to a prescription, and the files that terminals read."""
