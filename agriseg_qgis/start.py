@@ -121,7 +121,7 @@ class Demo(Algorithm):
     ) -> Parameters:
         folder = self.parameterAsString(parameters, "OUTPUT", context)
         run(["demo", "--", folder], feedback)
-        files = "orchard.tif", "trees.gpkg", "field.tif", "crop.gpkg", "weeds.gpkg"
+        files = "orchard.tif", "trees.gpkg", "field.tif", "boundary.gpkg", "crop.gpkg", "weeds.gpkg"
         for number, file in enumerate(Path(folder) / name for name in files if context.project()):
             hint = (
                 QgsProcessingUtils.LayerHint.Raster

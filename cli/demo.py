@@ -11,7 +11,7 @@ from ..jobs import TreesJob, WeedsJob
 from . import job
 from .report import Report
 
-FILES = ("orchard.tif", "field.tif", "trees.gpkg", "weeds.gpkg", "crop.gpkg", "preview.png")
+FILES = ("orchard.tif", "field.tif", "trees.gpkg", "weeds.gpkg", "crop.gpkg", "boundary.gpkg", "preview.png")
 
 
 def add(commands: argparse._SubParsersAction[Any]) -> None:
@@ -24,15 +24,16 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
 def _run(arguments: argparse.Namespace, report: Report) -> None:
     from ..core.model import catalog
     from ..core.outputs.preview import write_preview
-    from ..training.scenes.mosaics import write_field, write_orchard
+    from ..training.scenes.mosaics import write_boundary, write_field, write_orchard
 
-    orchard, field, trees, weeds, crop, preview = paths = [arguments.folder / name for name in FILES]
+    orchard, field, trees, weeds, crop, boundary, preview = paths = [arguments.folder / name for name in FILES]
     if not arguments.overwrite and (taken := [path for path in paths if path.exists()]):
         raise InputError(f"{taken[0]} exists; choose another folder, or replace it with --overwrite.")
     try:
         arguments.folder.mkdir(parents=True, exist_ok=True)
         write_orchard(orchard)
         write_field(field)
+        write_boundary(boundary, field)
     except OSError as error:
         raise InputError(f"Cannot write to {arguments.folder} ({error}); choose another folder.") from error
     try:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import _thread
 import argparse
+import ctypes
 import os
+import platform
 import signal
 import sys
 import threading
@@ -16,6 +18,8 @@ from ..errors import InputError
 from ..jobs import JOBS
 from . import demo, diagnose, job, models
 from .report import JsonLines, Terminal, listening
+
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,6 +44,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     report = JsonLines() if "--json" in words[:2] else Terminal()
+    _tune()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
@@ -55,6 +60,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         report.error(InputError(f"Cancelled. {cancel}".strip()))
         return 130
     return 0
+
+
+def _tune() -> None:
+    """Blocks already keep every core busy, so libraries need no threads; and their arrays' memory is reused."""
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+        for setting, megabytes in ((M_TRIM_THRESHOLD, 256), (M_TOP_PAD, 64), (M_MMAP_THRESHOLD, 32)):
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
 
 
 def _joined(words: list[str]) -> list[str]:

@@ -34,14 +34,11 @@ def run(job: VectorizeJob, progress: Progress | None = None) -> Result:
                 f"{job.input} holds only 0 and 255, which may be a mask or no data; "
                 "give --values 255 for a mask, or --nodata 255."
             )
-        crowns = Crowns(raster, Layers(raster.grid))
-        work = crowns.block if job.split else partial(raster_block, raster, area)
-        blocks = each(work, raster.blocks(), share(progress, 0.1, 1))
-        found = (
-            crowns.features(blocks, area, job.min_area)
-            if job.split
-            else patches(blocks, raster.grid, job.min_area)
-        )
+        if job.split:
+            found = Crowns(raster, Layers(raster.grid)).everywhere(area, job.min_area, share(progress, 0.1, 1))
+        else:
+            blocks = each(partial(raster_block, raster, area), raster.blocks(), share(progress, 0.1, 1))
+            found = patches(blocks, raster.grid, job.min_area)
         totals = write_layer(staging.paths["output"], raster.grid, "tree_id" if job.split else "patch_id", found)
         return Result(staging.finals, float(valid * raster.grid.pixel_area), *totals)
 

@@ -31,7 +31,7 @@ def engine() -> None:
 
 def qgis() -> None:
     """The plugin in a real QGIS, with an engine that has no torch, as a user's has not."""
-    prefix, script = ENVS / "qgis", ROOT / "scripts" / "conda_qgis.py"
+    prefix, script = ENVS / f"qgis{os.environ.get('AGRISEG_QGIS', '')}", ROOT / "scripts" / "conda_qgis.py"
     conda = python("dev", "[dev]"), script, prefix
 
     def install() -> None:

@@ -1,6 +1,6 @@
 """QGIS from conda-forge, with no conda client.
 
-conda_qgis.py PREFIX              installs it
+conda_qgis.py PREFIX              installs it: 3.44, or the version in AGRISEG_QGIS
 conda_qgis.py PREFIX COMMAND...   runs a command in it
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 import rattler
 from rattler.shell import ActivationVariables, Shell, activate
 
-PACKAGES = ["qgis 3.44.*", "python 3.12.*", "pytest", "pip"]
+PACKAGES = [f"qgis {os.environ.get('AGRISEG_QGIS', '3.44')}.*", "python 3.12.*", "pytest", "pip"]
 
 
 async def install(prefix: Path) -> None:

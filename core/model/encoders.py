@@ -48,8 +48,8 @@ class Published(NamedTuple):
 
 DINOV2 = Published(
     "facebook/dinov2-small",
-    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",  # pragma: allowlist secret
+    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",  # pragma: allowlist secret
 )
 
 

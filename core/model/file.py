@@ -29,7 +29,7 @@ class Model:
     path: Path
     card: Card
     graph: bytes
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # Of its activations, for int8.
+    ranges: dict[str, np.ndarray] = field(default_factory=dict)  # Of its activations, for int8.
     name: str | None = None  # If it is bundled.
 
     @cached_property
@@ -54,9 +54,9 @@ class Model:
             metadata = {_text(entry, KEY): _text(entry, VALUE) for entry in entries}
             if CARD_KEY in metadata:
                 ranges = {
-                    n: (float(a), float(b)) for n, (a, b) in json.loads(metadata.get(RANGES_KEY, "{}")).items()
+                    name: np.array(v, "f4") for name, v in json.loads(metadata.get(RANGES_KEY, "{}")).items()
                 }
-                if not np.isfinite(list(ranges.values())).all():
+                if not all(v.ndim == 1 and len(v) > 1 and np.isfinite(v).all() for v in ranges.values()):
                     raise ValueError("its ranges are not numbers")
                 return cls(path, Card.from_json(metadata[CARD_KEY]), graph, ranges)
             from .deepness import ForeignCard

@@ -1,5 +1,7 @@
 """Writing a trained network and its card as one model file. This needs torch."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,11 @@ import torch
 from onnx import helper, numpy_helper
 
 from ..networks import Probabilities
+from . import int8
 from .card import Card
 from .encoders import PREFIX
-from .file import BYTES, CARD_KEY, SCALE
+from .file import BYTES, CARD_KEY, RANGES_KEY, SCALE
+from .graph import read_graph
 
 SMALLEST_PACKED = 16384  # Small layers save little space, and suffer most from rounding.
 
@@ -30,6 +34,17 @@ def write_model(network: torch.nn.Module, card: Card, path: Path, graph: bytes |
             stored[part].CopyFrom(numpy_helper.from_array(values, part))
     helper.set_model_props(model, {CARD_KEY: card.to_json()})
     onnx.checker.check_model(model)
+    onnx.save_model(model, path)
+
+
+def add_ranges(path: Path, tiles: Iterable[np.ndarray]) -> None:
+    """Lets a model file run in int8. Check its scores afterwards: not every network bears that."""
+    model = onnx.load_model(path)
+    ranges = int8.measured(read_graph(path.read_bytes()), tiles)
+    helper.set_model_props(
+        model,
+        {e.key: e.value for e in model.metadata_props} | {RANGES_KEY: json.dumps(ranges, separators=(",", ":"))},
+    )
     onnx.save_model(model, path)
 
 

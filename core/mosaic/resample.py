@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
+WHOLE = 0.9998
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -36,6 +38,11 @@ class Axis:
         return cls(start, stop, csr_array(entries, shape=(last - first, stop - start)))
 
     @property
+    def inside(self) -> bool:
+        """Whether every target pixel lies wholly on the source."""
+        return bool((self.weights.sum(1) > 1 - (1 - WHOLE) / 4).all())
+
+    @property
     def copies(self) -> bool:
         """Whether target and source pixels are the same."""
         return self.weights.shape[0] == self.weights.shape[1] and bool((self.weights.diagonal() == 1).all())
@@ -54,7 +61,12 @@ def resampled(values: np.ndarray, valid: np.ndarray, rows: Axis, columns: Axis) 
         shorter = rows.weights @ plane.astype(np.float32, copy=False)
         return cv2.transpose(columns.weights @ cv2.transpose(shorter))
 
+    if rows.inside and columns.inside and valid.all():
+        return np.stack([averaged(plane) for plane in values]), np.ones(
+            (rows.weights.shape[0], columns.weights.shape[0]), bool
+        )
     cover = averaged(valid)
+    cover[cover > WHOLE] = 1  # Exactly as above, so that a pixel does not depend on its window.
     kept = cover >= 0.5
     weight = kept / np.maximum(cover, 0.5)
     return np.stack([averaged(plane) * weight for plane in values]), kept

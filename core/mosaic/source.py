@@ -68,17 +68,21 @@ class Source:
         ratio = min(np.divide(grid.pixel_size, self.grid.pixel_size))
         return max((level for level, factor in enumerate(self.overviews) if factor * 1.5 <= ratio), default=None)
 
-    def decode(self, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The file's own pixels in a window of it, 0 where not valid, and the valid mask."""
+    def decode(self, dataset: DatasetReader, window: Window, alone: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The file's own pixels in a window of it, 0 where not valid, and the valid mask.
+
+        A collar is judged with the pixels around the window, unless it is to be read `alone`.
+        """
         noise = jpeg_noise(dataset)
-        wider = window.grown(len(COLLAR) - 1 + FRINGE * bool(noise)).clipped(
-            Window(0, 0, dataset.width, dataset.height)
-        )
+        margin = 0 if alone else len(COLLAR) - 1 + FRINGE * bool(noise)
+        wider = window.grown(margin).clipped(Window(0, 0, dataset.width, dataset.height))
         numbers = list(self.bands.values())
         values = dataset.read([*numbers, self.alpha] if self.alpha else numbers, window=wider.gdal)
         values, valid = values[: len(numbers)], values[-1] > 0 if self.alpha else np.ones(wider.shape, bool)
         if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
             valid &= dataset.read_masks(numbers[0], window=wider.gdal) > 0
+        if 0 in self.collars and not values.any():  # As most of a sparse mosaic is.
+            valid[:] = False
         if valid.any():
             valid &= ~self._empty(values, valid, noise)
 
@@ -90,7 +94,9 @@ class Source:
         with np.errstate(over="ignore"):  # No-data values lie at the ends of the range.
             if (scales != 1).any() or offsets.any():
                 values = values * scales + offsets
-        return values if valid.all() else np.where(valid, values, 0), valid
+        if valid.all():
+            return values, valid
+        return np.where(valid, values, 0) if values.dtype.kind == "f" else values * valid, valid
 
     def _empty(self, values: np.ndarray, valid: np.ndarray, noise: int) -> np.ndarray:
         empty = ~np.isfinite(values).all(0) if values.dtype.kind == "f" else np.zeros(valid.shape, bool)

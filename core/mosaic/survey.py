@@ -85,9 +85,9 @@ def valid_sample(source: Source, grid: Grid) -> np.ndarray:
     with opened(source.path, source.overview(grid)) as dataset:
         for group in patches(dataset):
             for window in group:
-                values, valid = source.decode(dataset, window)
+                values, valid = source.decode(dataset, window, alone=True)
                 found = np.flatnonzero(valid)
-                taken.append(values.reshape(len(values), -1)[:, found[::THINNING]])
+                taken.append(values.reshape(len(values), -1).take(found[::THINNING], 1))
                 count += len(found)
             if count >= SAMPLE_PIXELS:
                 break

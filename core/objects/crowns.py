@@ -9,6 +9,7 @@ from ..blocks import Window
 from ..model.card import CORE
 from ..mosaic.area import Area
 from ..outputs.layers import Features
+from ..workers import Progress, each
 from .classes import CONFIDENCE, ClassRaster
 from .join import joined
 from .measures import Layers, beside_empty, measures
@@ -42,6 +43,10 @@ class Crowns:
         tallied = {"edge": beside_empty(valid)[own], **self.layers.read(window)}
         tallied |= {name: values[own] for name, values in maps.items() if name in (CONFIDENCE, CORE)}
         return trace(window, numbers[window.grown(1).within(around)], tallied)
+
+    def everywhere(self, area: Area, min_area: float, progress: Progress | None = None) -> Iterator[Features]:
+        """From a raster that is already whole."""
+        return self.features(each(self.block, self.raster.blocks(), progress), area, min_area)
 
     def features(self, blocks: Iterable[Traced], area: Area, min_area: float) -> Iterator[Features]:
         """The crowns whose centres lie in `area`, whole."""

@@ -5,6 +5,7 @@ pixel, so no outline can cross another.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 
 import numpy as np
 import shapely
@@ -37,7 +38,8 @@ def smooth(shapes: np.ndarray) -> np.ndarray:
     if not len(shapes):
         return shapes
     _, corners, (rings, polygons) = shapely.to_ragged_array(shapely.segmentize(shapes, 1))
-    places, vertex = np.unique(corners.round().view(complex).ravel(), return_inverse=True)
+    keys, vertex = np.unique(corners.round().astype(np.int32).view(np.int64).ravel(), return_inverse=True)
+    places = keys.view(np.int32).astype(float).view(complex)
     edges = np.delete(np.stack([vertex[:-1], vertex[1:]]), rings[1:-1] - 1, axis=1)
     linked = csr_array((np.ones(2 * edges.shape[1], bool), (edges.ravel(), edges[::-1].ravel())))
     free = np.diff(linked.indptr) == 2
@@ -45,13 +47,14 @@ def smooth(shapes: np.ndarray) -> np.ndarray:
     before, after = (np.where(free, linked.indices[linked.indptr[:-1] + n], own) for n in (0, 1))
 
     # Blurring alone would shrink an outline; each round puts back the blurred remainder.
-    moved = np.zeros_like(places)
+    entries = np.tile([0.25, 0.5, 0.25], len(own)), np.column_stack([before, own, after]).ravel()
+    blur = csr_array((*entries, 3 * np.arange(len(own) + 1)), shape=(len(own), len(own)))
+    rest = keys.view(np.int32).reshape(-1, 2).astype(float)
     for _ in range(ROUNDS):
-        rest = places - moved
-        for _ in range(PASSES):
-            rest = (rest[before] + rest[after]) * 0.25 + rest * 0.5
-        moved += rest
-    shift = (moved - places).view(float).clip(-MAX_SHIFT, MAX_SHIFT).view(complex)
+        rest = rest - np.column_stack(
+            [reduce(lambda part, _: blur @ part, range(PASSES), axis) for axis in rest.T]
+        )
+    shift = (-rest).clip(-MAX_SHIFT, MAX_SHIFT).view(complex).ravel()
     moved, held = places + shift, np.maximum(abs(shift.real), abs(shift.imag)) == MAX_SHIFT
 
     # Every other vertex may go, as on a chessboard, so that neighbours agree on which.

@@ -1,7 +1,7 @@
 """Correcting split crowns by the planting distance."""
 
 import numpy as np
-from skimage.measure import regionprops
+import skimage.measure  # Loads lazily, so only a job with a spacing waits for it.
 
 NEAREST = 0.6  # As a share of the planting distance: touching crowns with closer centres are one tree.
 
@@ -36,7 +36,7 @@ def _merged(crowns: np.ndarray, spacing: float) -> np.ndarray:
 def _cut(crowns: np.ndarray, spacing: float) -> np.ndarray:
     """A stretch of hedge becomes as many trees as were planted in it."""
     cut, unused = crowns.copy(), crowns.max() + 1
-    for region in regionprops(crowns):
+    for region in skimage.measure.regionprops(crowns):
         if np.hypot(*region.image.shape) < 1.5 * spacing:
             continue
         offsets = region.coords - region.centroid

@@ -5,9 +5,10 @@ Two summits are one tree unless the pass between them is well below both, which 
 holds for saplings and old trees alike.
 """
 
+import math
+
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from .spacing import spaced
 
@@ -31,29 +32,44 @@ def split(
 
     `spacing` is the planting distance in pixels, if it is known.
     """
+    if not canopy.any():
+        return np.zeros(canopy.shape, np.int32)
     # A rim of ground lets every canopy pixel look at its neighbours without bounds checks.
     canopy = np.pad(canopy, 1)
     height = _landscape(canopy, None if core is None else np.pad(core, 1), pixel_size)
     basins, summits = _basins(height, np.flatnonzero(canopy))
     trees = _trees(summits, *_passes(basins, height), DEEP_PASS if core is None else CORE_PASS)
-    crowns = trees[basins[1:-1, 1:-1]]
+    crowns = trees.take(basins)[1:-1, 1:-1]
     return spaced(crowns, spacing) if spacing else crowns
 
 
 def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[float, float]) -> np.ndarray:
     across, down = pixel_size
-    _, holes, stats, _ = cv2.connectedComponentsWithStats((~canopy).view(np.uint8), connectivity=4)
-    solid = canopy | (stats[:, cv2.CC_STAT_AREA] * across * down < GAP_M2)[np.asarray(holes, np.int32)]
-    solid[0] = False
+    solid = canopy.copy()
+    rings, nesting = cv2.findContours(canopy.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for ring, (*_, outer) in zip(rings, nesting[0], strict=True):
+        # A hole's ring runs through the pixels around it.
+        if outer >= 0 and (cv2.contourArea(ring) - cv2.arcLength(ring, True) / 2.3) * across * down < GAP_M2:
+            cv2.fillPoly(solid.view(np.uint8), [ring], 1)
     if abs(across / down - 1) < 0.05:
         depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     else:
+        from scipy import ndimage
+
         depth = ndimage.distance_transform_edt(solid, (down / across, 1)).astype(np.float32)
-    height, blur = np.sqrt(depth), BLUR_M
-    if core is not None:
-        height, blur = np.zeros_like(depth), CORE_BLUR_M
-        height[canopy] = depth[canopy] ** (1 - CORE_POWER) * (core[canopy] + np.float32(8)) ** CORE_POWER
-    return cv2.GaussianBlur(height, (0, 0), blur / across, sigmaY=blur / down) * canopy
+    if core is None:
+        height, blur = np.sqrt(depth), BLUR_M
+    else:
+        # Powers are slow, so they come from tables.
+        steps = np.arange(256, dtype=np.float32)
+        height = cv2.LUT(cv2.convertScaleAbs(depth, alpha=3), (steps / 3) ** (1 - CORE_POWER))
+        height *= cv2.LUT(core, (steps + 8) ** CORE_POWER)
+        height *= canopy
+        blur = CORE_BLUR_M
+    size = [2 * math.ceil(3 * blur / pixel) + 1 for pixel in pixel_size]
+    height = cv2.GaussianBlur(height, size, blur / across, sigmaY=blur / down)
+    height *= canopy
+    return height
 
 
 def _basins(height: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,21 +82,25 @@ def _basins(height: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndar
     for number, offset in enumerate(offsets):
         leads_up = flat[start + offset : stop + offset] == highest[start:stop]
         np.maximum(way[start:stop], leads_up * np.uint8(number), out=way[start:stop])
-    step = offsets[way[pixels]]
+    step = offsets.take(way.take(pixels))
     basins = np.zeros(height.size, np.int32)
-    basins[pixels] = np.arange(len(pixels))
-    goal = basins[pixels + step]
-    while not np.array_equal(further := goal[goal], goal):
-        goal = further
-    basins[pixels] = np.cumsum(step == 0, dtype=np.int32)[goal]
-    return basins.reshape(height.shape), np.r_[0, flat[pixels[step == 0]]]
+    basins[pixels] = np.arange(len(pixels), dtype=np.int32)
+    goal = basins.take(pixels + step).astype(np.intp)
+    while not np.array_equal(further := goal.take(goal), goal):
+        goal = further.take(further)
+    summits = np.flatnonzero(step == 0)
+    numbers = np.zeros(len(pixels), np.int32)
+    numbers[summits] = np.arange(len(summits)) + 1
+    basins[pixels] = numbers.take(goal)
+    return basins.reshape(height.shape), np.r_[0, flat[pixels[summits]]]
 
 
 def _passes(basins: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of basins that touch and the highest crossing between them, highest first."""
-    pairs, crossings = [], []
+    pairs, crossings, canopy = [], [], basins > 0
     for here, there in ((np.s_[:, :-1], np.s_[:, 1:]), (np.s_[:-1], np.s_[1:])):
-        border = ((basins[here] != basins[there]) & (basins[here] > 0) & (basins[there] > 0)).nonzero()
+        differ = (basins[here] != basins[there]) & canopy[here] & canopy[there]
+        border = np.divmod(np.flatnonzero(differ), differ.shape[1])
         pairs.append(np.sort([basins[here][border], basins[there][border]], axis=0))
         crossings.append(np.minimum(height[here][border], height[there][border]))
     pair, crossing = np.concatenate(pairs, axis=1), np.concatenate(crossings)

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
-import shapely
-from rasterio.features import shapes as polygonize
 from skimage.measure import label
 
 from ..blocks import Window
+from .outlines import outlines
 
 LARGEST = ("class", "core", "height")  # These tallies keep their largest value; the others add up.
 
@@ -50,9 +48,9 @@ def trace(window: Window, regions: np.ndarray, layers: Mapping[str, np.ndarray])
     """
     inner = regions[1:-1, 1:-1]
     numbers, count = label(inner, connectivity=1, return_num=True)
-    numbers = numbers.astype(np.int32)
+    numbers = numbers.astype(np.int32, copy=False)
     covered = numbers > 0
-    owners = numbers[covered] - 1
+    owners = np.subtract(numbers[covered], 1, dtype=np.intp)
     tallies = {name: tally(name, owners, layer[covered], count) for name, layer in layers.items()}
     tallies["pixels"] = np.bincount(owners, minlength=count).astype(float)
     sides = [
@@ -60,23 +58,12 @@ def trace(window: Window, regions: np.ndarray, layers: Mapping[str, np.ndarray])
         for beyond, edges in ((regions[:, 1:-1], np.s_[0, -1]), (regions[1:-1], [np.s_[:, 0], np.s_[:, -1]]))
         for edge in edges
     ]
-    return Traced(window, Objects(outlines(numbers, count, window), tallies), *sides)
+    return Traced(window, Objects(outlines(numbers, window[:2]), tallies), *sides)
 
 
 def tally(name: str, owners: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     if name not in LARGEST:
         return np.bincount(owners, values, count).astype(float)
-    largest = np.full(count, -np.inf)
-    np.maximum.at(largest, owners, values.astype(float))
-    return largest
-
-
-def outlines(numbers: np.ndarray, count: int, window: Window) -> np.ndarray:
-    if not count:
-        return np.empty(0, object)
-    found = [(number, shape["coordinates"]) for shape, number in polygonize(numbers, numbers > 0, connectivity=4)]
-    polygons = [rings for _, rings in sorted(found, key=lambda pair: pair[0])]
-    rings = list(chain.from_iterable(polygons))
-    points = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2) + window[:2]
-    offsets = tuple(np.cumsum([0, *map(len, parts)]) for parts in (rings, polygons))
-    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
+    largest = np.full(count, values.min(initial=0))
+    np.maximum.at(largest, owners, values)
+    return largest.astype(float)

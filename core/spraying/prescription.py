@@ -11,9 +11,8 @@ from affine import Affine
 from ...errors import InputError
 from ...jobs import SprayJob
 from .. import limits
-from ..blocks import Window
 from ..mosaic.grid import transformed
-from ..objects.trace import outlines
+from ..objects.outlines import outlines
 from .cells import grown, touched
 from .lanes import Runs, within
 
@@ -70,7 +69,7 @@ def _clipped(runs: Runs, to_metres: Affine, allowed: shapely.Geometry) -> tuple[
     pieces = runs.pieces()
     sprayed = np.bincount(pieces, runs.on) > 0
     numbers = runs.painted(pieces.astype(np.int32) + 1)
-    shapes = transformed(outlines(numbers, len(sprayed), Window(0, 0, *runs.shape[::-1])), to_metres)
+    shapes = transformed(outlines(numbers), to_metres)
     cut = ~shapely.contains_properly(allowed, shapes)
     shapes[cut] = shapely.intersection(shapes[cut], allowed)
     shapes, owners = simple(shapes)

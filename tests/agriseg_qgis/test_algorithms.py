@@ -1,5 +1,6 @@
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 from osgeo import gdal
@@ -30,10 +31,11 @@ def run(name, feedback=None, **parameters):
 def test_every_algorithm_and_parameter_has_help():
     algorithms = QgsApplication.processingRegistry().providerById("agriseg").algorithms()
     assert {algorithm.name() for algorithm in algorithms} == {
-        *("maptrees", "mapweeds", "segment", "vectorize", "train", "assess", "export")
+        *("maptrees", "measure", "rows", "compare", "summarize", "inventory", "mapweeds", "cover", "spray"),
+        *("spraymap", "segment", "vectorize", "train", "assess", "export", "setup", "demo", "diagnostics"),
     }
     for algorithm in algorithms:
-        assert len(algorithm.shortHelpString()) > 200
+        assert len(algorithm.shortHelpString()) > 200 and "Example:" in algorithm.shortHelpString()
         assert all(parameter.help() for parameter in algorithm.parameterDefinitions())
 
 
@@ -94,6 +96,44 @@ def test_a_layer_for_each_band(demo, expected, tmp_path):
         gdal.Translate(tmp_path / f"{name}.tif", demo / "field.tif", bandList=[band])
     results = run("mapweeds", INPUT=str(tmp_path / "red.tif"), MORE_BANDS=[str(tmp_path / "nir.tif")])
     assert results["COUNT"] == expected["weeds"]
+
+
+def test_bands_from_lists_from_a_sensor_or_from_a_layer_each(demo, expected, tmp_path):
+    """The demo's bands are red, green, blue and near infrared; these copies do not say so."""
+    for name, bands in (("stack", [2, 1, 3, 4]), ("a", [1]), ("b", [4])):
+        copy = gdal.Translate(tmp_path / f"{name}.tif", demo / "field.tif", bandList=bands)
+        for number in range(len(bands)):
+            copy.GetRasterBand(number + 1).SetDescription("unnamed")
+            copy.GetRasterBand(number + 1).SetColorInterpretation(gdal.GCI_Undefined)
+        copy.Close()
+    stack, a, b = (str(tmp_path / f"{name}.tif") for name in ("stack", "a", "b"))
+    with pytest.raises(QgsProcessingException, match="“Sensor”"):
+        run("mapweeds", INPUT=stack)
+    for picks in (
+        {"INPUT": stack, "RED_BAND": 2, "NIR_BAND": 4},
+        {"INPUT": stack, "SENSOR": "sequoia"},
+        {"INPUT": a, "RED_LAYER": a, "NIR_LAYER": b},
+    ):
+        assert run("mapweeds", **picks)["COUNT"] == expected["weeds"]
+    with pytest.raises(QgsProcessingException, match="another role"):
+        run("mapweeds", INPUT=stack, RED_BAND=2, NIR_BAND=2)
+
+
+def test_a_quick_try_on_an_extent_with_a_listed_model(demo):
+    feedback, extent = QgsProcessingFeedback(), "500040,500080,4499960,4500000 [EPSG:32632]"
+    results = run("maptrees", feedback, INPUT=str(demo / "orchard.tif"), EXTENT=extent, MODEL_NAME=2)
+    assert results["AREA_M2"] / results["COVER_PCT"] == pytest.approx(16) and "trees-fast" in feedback.textLog()
+
+
+def test_a_long_run_says_how_long_is_left(monkeypatch):
+    from agriseg.agriseg_qgis.engine import run as engine
+
+    feedback, now = QgsProcessingFeedback(), iter([0, 0, 20])
+    monkeypatch.setattr(engine, "time", SimpleNamespace(monotonic=now.__next__))
+    clock = engine.Clock(feedback)
+    for done in (0.5, 0.55):
+        clock.at(done)
+    assert "About 3 minutes left" in feedback.textLog()
 
 
 def test_a_web_layer_is_refused_with_advice(tmp_path):

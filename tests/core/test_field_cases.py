@@ -163,7 +163,7 @@ def test_bare_soil_in_a_compressed_collar_gives_nothing(raster, tmp_path, collar
 
 def test_each_strip_is_decoded_about_once(raster, green_model, tmp_path, monkeypatch):
     rows, decode = [], Source.decode
-    monkeypatch.setattr(Source, "decode", lambda *given: rows.append(given[2].shape[0]) or decode(*given))
+    monkeypatch.setattr(Source, "decode", lambda *a, **k: rows.append(a[2].shape[0]) or decode(*a, **k))
     path = raster(np.full((3, 12_000, 2000), 90, np.uint8), cm=2, blockysize=1, compress="lzw")
     map_trees(path, tmp_path / "trees.gpkg", model=green_model)
     assert 12_000 <= sum(rows) < 1.5 * 12_000

@@ -14,9 +14,10 @@ from ...core.mosaic.area import Area
 from ...core.mosaic.files import opened
 from ...core.mosaic.grid import Grid
 from ...core.mosaic.polygons import Polygons
-from ...core.objects.crowns import crowns
+from ...core.objects.crowns import Crowns
+from ...core.objects.measures import Layers
 from ...errors import InputError
-from ...jobs import AssessJob
+from ...jobs import AssessJob, TreesJob
 from ..labels import Labels, legend, read_labels
 from ..labels.legend import TREES, UNLABELLED, UNNAMED, WEEDS
 from ..labels.raster import PlacedRaster, RasterLabels, placed
@@ -90,7 +91,8 @@ class Pairing:
         assert isinstance(self.labelled, PlacedShapes)
         if isinstance(self.mapped, PlacedRaster):
             wanted = tuple(value for value, number in self.mapped.numbers.items() if self.scored_as[number] == 1)
-            found = crowns(replace(self.mapped.raster, wanted=wanted), Area(), 0.5, lambda _: None)
+            raster = replace(self.mapped.raster, wanted=wanted)
+            found = Crowns(raster, Layers(raster.grid)).everywhere(Area(), TreesJob.min_area)
             shapes = np.concatenate([batch.shapes for batch in found])
             canopy = np.full(len(shapes), (self.scored_as == 1).argmax(), np.uint8)
             mapped = PlacedShapes(shapes, canopy, np.zeros(len(shapes), bool))

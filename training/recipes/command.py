@@ -8,16 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
 from torch import nn
 
 from ...core.model.card import Card
 from ...core.model.catalog import FETCHED
 from ...core.model.encoders import leave_out_encoder
-from ...core.model.writer import write_model
+from ...core.model.writer import add_ranges, write_model
+from ..fit import Example
+
+CALIBRATING = 64  # Examples that give the ranges for int8.
+Trained = tuple[nn.Module, Callable[[np.random.Generator], Example]]  # A network, and what it learned from.
 
 
-def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
+def run(card: Card, train: Callable[[Path, Path], Trained]) -> None:
     """Call `train(data, work)` and write its network, with `card`, as a model file."""
     parser = argparse.ArgumentParser(description=f"Train the bundled model {card.name}.")
     parser.add_argument("data", type=Path, help="the folder of data sets")
@@ -31,7 +36,9 @@ def run(card: Card, train: Callable[[Path, Path], nn.Module]) -> None:
     arguments.work.mkdir(parents=True, exist_ok=True)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network = train(arguments.data, arguments.work)
+    network, draw = train(arguments.data, arguments.work)
     write_model(network, replace(card, scores=arguments.scores), path := arguments.work / f"{card.name}.onnx")
     if card.name in FETCHED:
         leave_out_encoder(path)
+    else:
+        add_ranges(path, (draw(np.random.default_rng([1, n])).inputs for n in range(CALIBRATING)))

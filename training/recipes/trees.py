@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from torch import nn
 
 from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import mock_blue
@@ -23,7 +22,7 @@ from ..frozen import crops, encoded
 from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
 from ..scenes.paint import blur
 from . import pictures
-from .command import run
+from .command import Trained, run
 
 log = logging.getLogger("agriseg.training")
 CARD = Card(
@@ -124,7 +123,7 @@ def pools(network: Logits, data: Path, work: Path) -> dict[str, list[Example]]:
     return found | {"real": list(map(firm, features, real))}
 
 
-def train(data: Path, work: Path) -> nn.Module:
+def train(data: Path, work: Path) -> Trained:
     network = Logits(CARD, pretrained=True)
     parts = pools(network, data, work)
 
@@ -133,7 +132,7 @@ def train(data: Path, work: Path) -> nn.Module:
 
     fit(network.learner, draw, (1, 1), SCHEDULE, work / "trees.safetensors")
     network.state_dict()["body.head.out.1.bias"][1] += BOLDNESS
-    return network
+    return network, draw
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import nn
 
 from ...core.model import catalog
 from ...core.model.on_torch import rebuilt
@@ -15,8 +14,9 @@ from ...core.networks import MOBILENET, Logits, activated
 from ..augment import flipped, other_texture
 from ..fit import Example, Schedule, fit
 from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
+from ..scenes.paint import blur
 from . import trees
-from .command import run
+from .command import Trained, run
 
 CARD = replace(
     trees.CARD,
@@ -25,9 +25,9 @@ CARD = replace(
     architecture="cbam-deeplabv3plus-lite",
     training_data=(*trees.CARD.training_data, MOBILENET.source),
 )
-SCHEDULE = Schedule(steps=4400, batch=6, rate=4e-3, encoder_share=0.5)
+SCHEDULE = Schedule(steps=5000, batch=6, rate=4e-3, encoder_share=0.5)
 # Mostly plain: a small network tells pasted crowns from real ground by their sharpness alone.
-PLAIN, MIXED, SHADED = 2600, 1000, 400
+PLAIN, MIXED, SHADED = 3600, 700, 300
 REAL_SHARE = 0.15
 
 
@@ -42,19 +42,27 @@ def taught(teacher: Logits, tile: np.ndarray, features: np.ndarray) -> np.ndarra
     return packed(np.dstack([tile[..., :3], *maps[1:]]))
 
 
+def trusted(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A model-labelled tile with firm labels, and where they hold.
+
+    Soft labels would teach that real leaves are doubtful, so only ground far from any canopy is background.
+    """
+    canopy, near = tile[..., 3] > 0.5, blur(tile[..., 3] > 0.12, 5) > 0.15
+    return np.dstack([tile[..., :3], canopy, tile[..., 4] * canopy]), np.where(canopy, 0.3, ~near).astype("f4")
+
+
 def draw(real: list[np.ndarray], scenes: list[np.ndarray], rng: Generator) -> Example:
     """One tile, or quarters of four: more variety in a small batch, and no verdict from the tile's mood."""
 
     def part(size: int) -> Example:
-        pool, (top, left) = (
-            real if rng.random() < REAL_SHARE else scenes,
-            rng.integers(CARD.tile - size + 1, size=2),
-        )
+        pool = real if rng.random() < REAL_SHARE else scenes
+        top, left = rng.integers(CARD.tile - size + 1, size=2)
         tile = flipped(rng, pool[rng.integers(len(pool))][top : top + size, left : left + size]) / np.float32(255)
         if rng.random() < 0.65:
             tile[..., :3] = other_texture(rng, tile[..., :3], real[rng.integers(len(real))][..., :3])
+        tile, known = trusted(tile) if pool is real else (tile, np.ones((), np.float32))
         # Canopy counts extra: on unfamiliar imagery a network's doubt otherwise eats into the crowns.
-        return trees.example(rng, tile, 1 + 0.4 * tile[..., 3])
+        return trees.example(rng, tile, known * (1 + 0.4 * tile[..., 3]))
 
     if rng.random() < 0.3:
         return part(CARD.tile)
@@ -62,7 +70,7 @@ def draw(real: list[np.ndarray], scenes: list[np.ndarray], rng: Generator) -> Ex
     return Example(*(np.block([[a, b], [c, d]]) for a, b, c, d in quarters))
 
 
-def train(data: Path, work: Path) -> nn.Module:
+def train(data: Path, work: Path) -> Trained:
     model = catalog.load("trees")
     teacher = rebuilt(model.card, model.weights())
     tiles, features = trees.real_tiles(teacher, data, work)
@@ -70,9 +78,9 @@ def train(data: Path, work: Path) -> nn.Module:
     scenes = list(map(packed, plain_scenes(range(PLAIN), CARD.tile)))
     scenes += map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile))
     scenes += map(packed, shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))
-    network = Logits(CARD, pretrained=True)
-    fit(network, partial(draw, real, scenes), (1, 1), SCHEDULE, work / "trees-fast.safetensors")
-    return network
+    network, sample = Logits(CARD, pretrained=True), partial(draw, real, scenes)
+    fit(network, sample, (1, 1), SCHEDULE, work / "trees-fast.safetensors")
+    return network, sample
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 import rasterio
 from numpy.random import Generator
-from torch import nn
 
 from ...core.model.card import Card, Source
 from ...core.model.channels import index
@@ -21,7 +20,7 @@ from ..augment import as_mapped, other_lens, view
 from ..fit import Example, Schedule, fit
 from ..scenes.field import BANDS, CROP, WEED, field
 from ..scenes.paint import blur, log_uniform, noise, over, ramp
-from .command import run
+from .command import Trained, run
 
 CARD = Card(
     name="weeds-nir",
@@ -167,11 +166,11 @@ def draw(pool: Pool, rng: Generator) -> Example:
     return Example(inputs, np.moveaxis(classes, 2, 0), known * valid * (1 + 0.6 * classes[..., WEED]))
 
 
-def train(data: Path, work: Path) -> nn.Module:
+def train(data: Path, work: Path) -> Trained:
     pool = Pool(real_frames(data / "weednet/train"), [generated_scene(seed) for seed in range(GENERATED_SCENES)])
-    network = Logits(CARD, pretrained=True)
-    fit(network, partial(draw, pool), CLASS_WEIGHTS, SCHEDULE, work / "weeds-nir.safetensors")
-    return network
+    network, sample = Logits(CARD, pretrained=True), partial(draw, pool)
+    fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-nir.safetensors")
+    return network, sample
 
 
 if __name__ == "__main__":

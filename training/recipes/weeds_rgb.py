@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from numpy.random import Generator
-from torch import nn
 
 from ...core.model.card import Card, Source
 from ...core.networks import Logits
@@ -19,7 +18,7 @@ from ..augment import as_mapped, other_colours, other_lens, view
 from ..fit import Example, Schedule, fit
 from ..scenes.field import CROP, WEED, field
 from ..scenes.paint import blur, log_uniform, over
-from .command import run
+from .command import Trained, run
 
 CARD = Card(
     name="weeds-rgb",
@@ -108,7 +107,7 @@ def draw(potato: Site, maize: list[Site], odds: np.ndarray, generated: list[Site
     return Example(inputs, classes, valid * (1 + 0.4 * classes[WEED]))
 
 
-def train(data: Path, work: Path) -> nn.Module:
+def train(data: Path, work: Path) -> Trained:
     potato = real_site(data / "potato/field.labels.tif", POTATO_ROWS)
     tiles = sorted(data.glob("weedsgalore/*.labels.tif"))
     maize = [real_site(path) for path in tiles if not path.name.startswith(MAIZE_KEPT_OUT)]
@@ -116,7 +115,7 @@ def train(data: Path, work: Path) -> nn.Module:
     cover = np.array([np.sqrt(site.planes[::8, ::8, 3:].mean()) for site in maize])
     network, sample = Logits(CARD), partial(draw, potato, maize, cover / cover.sum(), generated)
     fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
-    return network
+    return network, sample
 
 
 if __name__ == "__main__":

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import shapely
 from rasterio.transform import from_origin
 
+from ...core.outputs.layers import Features, write_features
 from .field import BANDS, Field, Sowing, field
 from .orchard import Orchard, Planting, orchard
 
@@ -28,6 +30,12 @@ def write_field(path: Path) -> Field:
     scene = field(FIELD_SEED, SIZE, 0.6, sowing=Sowing(13, 10, 0.75, 0.5, row_gap=50, plant_gap=20))
     _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, 0.006)
     return scene
+
+
+def write_boundary(path: Path, mosaic: Path) -> None:
+    """The outline of a mosaic, as its field."""
+    with rasterio.open(mosaic) as file:
+        write_features(path, Features(np.array([shapely.box(*file.bounds)]), {}), CRS)
 
 
 def _write(path: Path, image: np.ndarray, names: Sequence[str], metres: float) -> None:

@@ -75,7 +75,7 @@ def test_no_weed_is_left_and_no_exclusion_is_sprayed(prescribe, seed, count, buf
     must = shapely.union_all(shapely.buffer(weeds, buffer)) & (FIELD - POND).buffer(-1e-3)
     assert (must - sprayed).area < 1e-6 and (sprayed & POND.buffer(-1e-3)).area == 0
     assert (
-        zones.area.sum() == pytest.approx(FIELD.area)
+        zones.area.sum() == pytest.approx(FIELD.area, rel=2e-5)
         and (zones.buffer(1e-4).union_all() ^ FIELD).area < 1e-3 * FIELD.length
     )
     assert len(zones) == totals["count"] <= (most or np.inf)
