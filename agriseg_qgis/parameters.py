@@ -121,7 +121,7 @@ def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterMapLayer(name, label, optional=kind == "labels", types=types)
     if kind in ("file", "folder"):
         behaviour = getattr(Qgis.ProcessingFileParameterBehavior, kind.title())
-        return QgsProcessingParameterFile(name, label, behaviour, **common)
+        return QgsProcessingParameterFile(name, label, behaviour, fileFilter=tr("All files (*)"), **common)
     if kind in FILTERS:
         return QgsProcessingParameterFileDestination(name, label, tr(FILTERS[kind]), **made)
     if kind == "folder_out":

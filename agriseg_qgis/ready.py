@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import ClassVar
 
 from qgis.core import (
@@ -9,19 +10,20 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingOutputNumber,
-    QgsProcessingParameters,
 )
 
-from ..jobs import Job, SprayJob, SummarizeJob
+from ..jobs import Job, RowsJob, SprayJob, SummarizeJob, WeedsJob
+from ..options import options
 from .base import Algorithm, Parameters
 from .engine.python import ROOT
+from .parameters import parameter
 from .text import tr
 
 
 class ReadyModel(Algorithm):
     """Runs a file in resources/modeler. QGIS names a model's outputs in small letters, so this renames them."""
 
-    outputs: ClassVar[dict[str, str]]  # The model's names, by ours.
+    outputs: ClassVar[dict[str, tuple[str, type[Job], str]]]  # By our names: the model's, and the job's option.
     last: ClassVar[type[Job]]  # Its totals are the model's.
 
     def model(self) -> QgsProcessingModelAlgorithm:
@@ -30,16 +32,16 @@ class ReadyModel(Algorithm):
         return model
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        model = self.model()
-        inputs = {p.name(): p.name() for p in model.parameterDefinitions() if not p.isDestination()}
-        for name, own in {**inputs, **self.outputs}.items():
-            definition = QgsProcessingParameters.parameterFromVariantMap(
-                model.parameterDefinition(own).toVariantMap()
-            )
-            definition.setName(name)
+        # The model's outputs are known only once the provider has loaded, which is too late.
+        for own in (model := self.model()).orderedParameters():
+            definition = model.parameterDefinition(own.parameterName()).clone()
             definition.setDescription(tr(definition.description()))
-            definition.setHelp(tr(definition.help()))
+            definition.setHelp(tr(model.helpContent()[definition.name()]))
             self.addParameter(definition)
+        for name, (_, job, option) in self.outputs.items():
+            self.addParameter(
+                parameter(name, replace(options(job)[option], required=name == "OUTPUT", usual=name != "FOLDER"))
+            )
         for name, label in self.last.totals.items():
             self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
 
@@ -53,10 +55,16 @@ class ReadyModel(Algorithm):
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        given = {self.outputs.get(name, name): value for name, value in parameters.items()}
+        # The steps hand their layers on, whether or not the user keeps them.
+        given = {self.outputs.get(name, [name])[0]: value for name, value in parameters.items()}
+        given |= {
+            own: "TEMPORARY_OUTPUT"
+            for own, _, option in self.outputs.values()
+            if not given.get(own) and option != "folder"
+        }
         model = self.model()
         done, _ = model.run(given, context, feedback, catchExceptions=False)
-        results = {name: done[own] for name, own in self.outputs.items() if own in done}
+        results = {name: done[own] for name, (own, *_) in self.outputs.items() if own in done}
         for name, result in results.items():
             if context.willLoadLayerOnCompletion(result):
                 label = self.parameterDefinition(name).description().lower()
@@ -78,7 +86,12 @@ class Inventory(ReadyModel):
     title = "Orchard inventory from a mosaic"
     section = "orchard"
     keywords = "count,rows,missing,report,model"
-    outputs = {"OUTPUT": "numbered_trees", "MISSING": "missing_trees", "SUMMARY": "summary", "REPORT": "report"}
+    outputs = {
+        "OUTPUT": ("numbered_trees", RowsJob, "output"),
+        "MISSING": ("missing_trees", RowsJob, "missing"),
+        "SUMMARY": ("summary", SummarizeJob, "output"),
+        "REPORT": ("report", SummarizeJob, "report"),
+    }
     last = SummarizeJob
 
 
@@ -95,5 +108,9 @@ class SprayMap(ReadyModel):
     title = "Spray map from a mosaic"
     section = "weeds"
     keywords = "prescription,herbicide,model"
-    outputs = {"OUTPUT": "prescription", "WEEDS": "weeds", "FOLDER": "terminals_folder"}
+    outputs = {
+        "OUTPUT": ("prescription", SprayJob, "output"),
+        "WEEDS": ("weeds", WeedsJob, "output"),
+        "FOLDER": ("terminals_folder", SprayJob, "folder"),
+    }
     last = SprayJob

@@ -45,7 +45,9 @@ def test_the_installed_package_maps_outside_the_checkout(tmp_path, raster, discs
         pytest.skip("this is not a git checkout")
     install = ["pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site"]
     subprocess.run([sys.executable, "-m", *install, f"git+{ROOT.as_uri()}"], check=True)
-    script = "import agriseg; print(agriseg.__file__, agriseg.map_trees('mosaic.tif', 't.shp', model='trees-fast').output)"
+    script = (
+        "import agriseg as a; print(a.__file__, a.map_trees('mosaic.tif', 't.shp', model='trees-fast').output)"
+    )
     raster(discs((100, 100), [(30, 30, 15)]))
     said = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path, env={**os.environ, "PYTHONPATH": "site"}, text=True
@@ -62,10 +64,7 @@ def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
         "agriseg"
     }
     assert all((plugin / name).is_file() for name in ("__init__.py", "metadata.txt", "LICENSE"))
-    assert {name.suffix for name in names} <= {
-        "",
-        *".py .txt .toml .md .jpg .svg .csv .onnx .html .qml .model3".split(),
-    }
+    assert all(re.fullmatch(r"(\.(py|txt|toml|md|jpg|svg|csv|onnx|html|qml|model3))?", n.suffix) for n in names)
     assert not any(part.startswith((".", "__pycache__")) for name in names for part in name.parts)
 
     metadata = configparser.ConfigParser()  # It refuses a bare %, as the repository does.

@@ -22,7 +22,7 @@ FIRST_ESTIMATE_S, ESTIMATES_S = 8, 30  # QGIS logs each, so they are few.
 
 def arguments(job: Job) -> list[str]:
     """Values are joined to their flags, so that none can be taken for another option."""
-    words, files = [job.command], []
+    words, files = [job.command], list[object]()
     for name, option in options(job).items():
         value = getattr(job, name)
         if name in job.positional:

@@ -58,7 +58,7 @@ def stretches(places: np.ndarray, shapes: np.ndarray, on_track: np.ndarray) -> l
     points, lines = as_xy(places), []
     bridges = shapely.shortest_line(shapes[:-1], shapes[1:])
     start, run = 0, [_tip(points[0], points[1], shapes[0])]
-    for link in np.flatnonzero(shapely.length(bridges) >= SHORTEST_GAP_M):
+    for link in np.flatnonzero(shapely.length(bridges) >= SHORTEST_GAP_M).tolist():
         leaves, resumes = shapely.get_coordinates(bridges[link])
         lines.append(("hedge", shapely.LineString([*run, *points[start : link + 1], leaves])))
         lines += [] if on_track[link] else [("gap", bridges[link])]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ..objects.overlay import first_for_both
 from .lattice import as_xy, nearest
 
 BIN_M, SHARP_M = 0.05, 0.2
@@ -68,7 +69,6 @@ def _paired(earlier: np.ndarray, later: np.ndarray, reach: np.ndarray) -> np.nda
     order = np.argsort(distances, kind="stable")
     left, pairs = order[distances[order] <= reach[old[order]]], [np.zeros(0, int)]
     while len(left):
-        firsts = (np.unique(side[left], return_index=True)[1] for side in (old, new))
-        pairs.append(mutual := left[np.intersect1d(*firsts)])
+        pairs.append(mutual := left[first_for_both(np.stack([old[left], new[left]]))])
         left = left[~np.isin(old[left], old[mutual]) & ~np.isin(new[left], new[mutual])]
     return np.stack([old, new])[:, np.concatenate(pairs)]

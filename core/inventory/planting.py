@@ -82,9 +82,8 @@ def _lines(chains: Chains, shapes: np.ndarray, hedge: np.ndarray, on_track: np.n
             ]
         elif end - start > 1:
             found.append((start, "row", shapely.LineString(as_xy(places[start:end]))))
-    at, kinds, lines = (
-        np.array([line[n] for line in found], kind) for n, kind in enumerate((int, object, object))
-    )
+    first, kinds, lines = np.array(found, object).reshape(-1, 3).T
+    at = first.astype(int)
     fields = {"block": chains.block[at], "row": chains.row[at], "kind": kinds}
     return Features(lines, {**fields, "length_m": shapely.length(lines).round(2)})
 

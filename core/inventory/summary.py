@@ -79,8 +79,8 @@ def blocks(given: np.ndarray, crowns: np.ndarray, missing: np.ndarray) -> tuple[
     zone[~blank] = numbers
     values = np.ma.concatenate([values, np.ma.array(np.zeros(int(blank.any()), values.dtype), mask=True)])
     numbered = ~blank if len(numbers) else blank
-    places = (centres(shapes) @ [1, 1j] for shapes in (crowns[numbered], missing))
-    vacant = zone[numbered][nearest(*places, 1)[1][:, 0]] if len(crowns) else np.zeros(0, int)
+    stands, lacks = (centres(shapes) @ [1, 1j] for shapes in (crowns[numbered], missing))
+    vacant = zone[numbered][nearest(stands, lacks, 1)[1][:, 0]] if len(crowns) else np.zeros(0, int)
     missing = missing[: len(vacant)]
     outlines = [
         # Stray trees take up only their own ground.

@@ -22,7 +22,7 @@ def identities(trees: Polygons) -> np.ndarray:
     if given.dtype == object:
         if not all(str(value or 0).isdecimal() for value in given):
             raise InputError(f"The tree_id of {trees.path} is not a number; rename that field.")
-        given = np.ma.array([int(value or 0) for value in given], [not value for value in given], np.int64)
+        given = np.ma.masked_less(np.array([int(value or -1) for value in given], np.int64), 0)
     ids = np.nan_to_num(np.ma.filled(given, 0)).astype(np.int64)
     fresh = np.ones(len(ids), bool)
     fresh[np.unique(ids, return_index=True)[1]] = False

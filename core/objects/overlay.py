@@ -12,6 +12,11 @@ def groups(count: int, pairs: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
+def first_for_both(pairs: np.ndarray) -> np.ndarray:
+    """Which of these pairs, two rows of indices, come first for each of their two members."""
+    return np.intersect1d(np.unique(pairs[0], return_index=True)[1], np.unique(pairs[1], return_index=True)[1])
+
+
 def overlapping(shapes: np.ndarray) -> np.ndarray:
     """The pairs that share some area, the lower index first."""
     pairs = shapely.STRtree(shapes).query(shapes)

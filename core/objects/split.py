@@ -62,9 +62,8 @@ def _landscape(canopy: np.ndarray, core: np.ndarray | None, pixel_size: tuple[fl
     else:
         # Powers are slow, so they come from tables.
         steps = np.arange(256, dtype=np.float32)
-        height = cv2.LUT(cv2.convertScaleAbs(depth, alpha=3), (steps / 3) ** (1 - CORE_POWER))
-        height *= cv2.LUT(core, (steps + 8) ** CORE_POWER)
-        height *= canopy
+        deep = cv2.LUT(cv2.convertScaleAbs(depth, alpha=3), (steps / 3) ** (1 - CORE_POWER))
+        height = deep * cv2.LUT(core, (steps + 8) ** CORE_POWER) * canopy
         blur = CORE_BLUR_M
     size = [2 * math.ceil(3 * blur / pixel) + 1 for pixel in pixel_size]
     height = cv2.GaussianBlur(height, size, blur / across, sigmaY=blur / down)

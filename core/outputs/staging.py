@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from ...options import INPUTS, OUTPUTS, options, split_layer
 from .commit import commit
 
 WRITE_ERRORS = (OSError, sqlite3.Error, RasterioError, DataSourceError, DataLayerError)
-WORTH_KEEPING_S = 5  # A run that is cancelled sooner leaves nothing behind.
+WORTH_KEEPING_S = 3  # Blocks that took less than this are not kept after a cancel.
 
 
 class Staging:
@@ -58,9 +57,8 @@ def _hidden(final: Path) -> Path:
 @contextmanager
 def _claimed(final: Path) -> Iterator[None]:
     """An output's hidden folder, for this run alone. What a killed run half wrote there goes."""
-    folder, began = _hidden(final), time.monotonic()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock, keep = filelock.FileLock(folder / "lock", timeout=0), any(folder.glob("blocks/*/*.tif"))
+    (folder := _hidden(final)).mkdir(parents=True, exist_ok=True)
+    lock, keep = filelock.FileLock(folder / "lock", timeout=0), False
     try:
         lock.acquire()
     except filelock.Timeout as error:
@@ -70,12 +68,10 @@ def _claimed(final: Path) -> Iterator[None]:
             shutil.rmtree(folder / name, ignore_errors=True)
         (folder / "new").mkdir()
         yield
-        keep = False
-    except WRITE_ERRORS:
-        keep = False  # The disk may be full.
-        raise
-    except BaseException:
-        keep = (keep or time.monotonic() - began > WORTH_KEEPING_S) and any(folder.glob("blocks/*/*.tif"))
+    except BaseException as error:
+        times = [file.stat().st_mtime for file in folder.glob("blocks/*/*.tif")]
+        # After a failed write, the disk may be full.
+        keep = bool(times) and max(times) - min(times) >= WORTH_KEEPING_S and not isinstance(error, WRITE_ERRORS)
         raise
     finally:
         for name in ("new", "old", *["blocks"] * (not keep)):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..objects.overlay import groups
+from ..objects.overlay import first_for_both, groups
 
 HALVINGS = 7
 
@@ -46,8 +46,7 @@ class Runs:
         order = np.argsort(-np.diff(cuts, append=end), kind="stable")
         pairs = pairs[:, order[np.equal(*self.on[pairs[:, order]])]]
         # Where runs fork or meet, those that share the most go on.
-        firsts = (np.unique(side, return_index=True)[1] for side in pairs)
-        return groups(len(self.starts), pairs[:, np.intersect1d(*firsts)])
+        return groups(len(self.starts), pairs[:, first_for_both(pairs)])
 
     def count(self) -> int:
         return int(self.pieces().max()) + 1

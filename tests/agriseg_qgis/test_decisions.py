@@ -85,7 +85,7 @@ def test_the_models_open_in_the_modeler_and_keep_up_with_the_algorithms(name):
         for key, (source, *_) in child.parameterSources().items():
             if source.parameterName() == key:
                 ours, theirs = (each.parameterDefinition(key) for each in (model, child.algorithm()))
-                assert (ours.defaultValue(), ours.help()) == (theirs.defaultValue(), theirs.help())
+                assert (ours.defaultValue(), model.helpContent()[key]) == (theirs.defaultValue(), theirs.help())
 
 
 def test_large_layers_pass_as_files(demo, expected, field, monkeypatch):
