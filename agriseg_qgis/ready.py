@@ -36,7 +36,7 @@ class ReadyModel(Algorithm):
         for own in (model := self.model()).orderedParameters():
             definition = model.parameterDefinition(own.parameterName()).clone()
             definition.setDescription(tr(definition.description()))
-            definition.setHelp(tr(model.helpContent()[definition.name()]))
+            definition.setHelp(tr(model.helpContent().get(definition.name(), "")))
             self.addParameter(definition)
         for name, (_, job, option) in self.outputs.items():
             self.addParameter(

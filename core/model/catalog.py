@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ... import jobs
 from ...errors import InputError
+from ...jobs import BUNDLED as NAMES
 from ...options import File
 from .card import Card
 from .encoders import DINOV2, complete
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
-BUNDLED = {name: FOLDER / f"{name}.onnx" for name in jobs.BUNDLED}
+BUNDLED = {name: FOLDER / f"{name}.onnx" for name in NAMES}
 FETCHED = {"trees": DINOV2}  # These ship without their encoders.
 
 

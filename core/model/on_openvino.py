@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import openvino
 
-from ... import __version__
 from . import int8
 from .deepness import ForeignCard
 from .encoders import home
@@ -33,7 +32,6 @@ class OpenVinoRuntime:
         hints = {**settings, "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32"}
 
         key = (
-            __version__,
             model.digest,
             openvino.__version__,
             core.get_property("CPU", "FULL_DEVICE_NAME"),

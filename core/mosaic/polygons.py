@@ -42,6 +42,8 @@ class Polygons:
             shapes = repaired(np.atleast_1d(shapely.from_wkb(wkb, on_invalid="fix")))
         except (DataSourceError, DataLayerError, FeatureError, FieldError, CRSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}); give a polygon layer.") from error
+        except UnboundLocalError as error:  # How pyogrio fails on such a CRS.
+            raise InputError(f"The CRS of {path} is not in UTF-8; save the layer again.") from error
         kept = ~shapely.is_empty(shapes) if points else shapely.area(shapes) > 0
         fields = {
             name.lower() if name.lower() in OUR_FIELDS else name: _typed(values, dtype)[kept]

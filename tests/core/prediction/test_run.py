@@ -184,5 +184,6 @@ def test_a_cluster_gives_the_same_polygons_even_if_a_worker_is_killed(
 
 def test_a_scheduler_that_is_not_there_gets_a_message(mosaic, moody, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "CONNECTING_S", 0.3)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="Cannot reach"):
+    with socket.socket() as silent, pytest.raises(InputError, match="Cannot reach"):
+        silent.bind(("127.0.0.1", 0))  # Ours, and not listening.
         map_trees(mosaic(), tmp_path / "t.gpkg", model=moody, scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
