@@ -5,6 +5,7 @@ QGIS imports this file too, so it loads nothing until it is asked to.
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
@@ -18,14 +19,8 @@ __all__ = ["InputError", "map_trees", "map_weeds"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "map_trees":
-        from .core.trees import map_trees
-
-        return map_trees
-    if name == "map_weeds":
-        from .core.weeds import map_weeds
-
-        return map_weeds
+    if name in ("map_trees", "map_weeds"):
+        return getattr(import_module(f".core.{name.removeprefix('map_')}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

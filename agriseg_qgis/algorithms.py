@@ -27,7 +27,7 @@ class Rows(JobAlgorithm):
     algorithm = "rows"
     section = "orchard"
     keywords = "gaps,replant,number,hedgerow,spacing"
-    styles = {"output": "numbered", "missing": "missing", "lines": "lines"}
+    styles = {"output": "trees", "missing": "missing", "lines": "lines"}
 
 
 class Compare(JobAlgorithm):

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
+from qgis.core import (
+    Qgis,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+)
 from qgis.PyQt.QtGui import QIcon
 
 from ..errors import InputError, SetupError
@@ -50,7 +56,9 @@ class Algorithm(QgsProcessingAlgorithm):
         return paragraphs(self)[0]
 
     def shortHelpString(self) -> str:
-        described = [f"<b>{p.description()}</b>: {escaped(p.help())}" for p in self.parameterDefinitions()]
+        advanced = Qgis.ProcessingParameterFlag.Advanced
+        in_view_first = sorted(self.parameterDefinitions(), key=lambda p: bool(p.flags() & advanced))
+        described = [f"<b>{p.description()}</b>: {escaped(p.help())}" for p in in_view_first]
         return "\n".join([*map(escaped, paragraphs(self)), *described])
 
     def processAlgorithm(

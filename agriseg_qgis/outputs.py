@@ -2,63 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     QgsFeatureSink,
     QgsFields,
-    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
     QgsProviderRegistry,
-    QgsRasterLayer,
     QgsVectorLayer,
 )
 
 from ..options import VECTOR_DRIVERS, layer_name
-from .engine.python import ROOT
-from .text import tr
+from .styles import Styler
 
 MOST_IN_MEMORY = 50_000  # Features. A larger temporary layer stays in its file.
-ALIASES = {
-    "tree_id": "Tree",
-    "area_m2": "Area (m²)",
-    "diam_m": "Diameter (m)",
-    "perim_m": "Perimeter (m)",
-    "conf": "Confidence",
-    "on_edge": "On the edge",
-    "ndvi": "NDVI",
-    "ndre": "NDRE",
-    "height_m": "Height (m)",
-    "volume_m3": "Crown volume (m³)",
-    "block": "Block",
-    "row": "Row",
-    "position": "Position",
-    "status": "Status",
-    "change_m2": "Change (m²)",
-    "patch_id": "Patch",
-    "length_m": "Length (m)",
-    "count": "Trees",
-    "missing": "Missing trees",
-    "area_ha": "Area (ha)",
-    "per_ha": "Trees a hectare",
-    "canopy_m2": "Canopy (m²)",
-    "cover_pct": "Cover (%)",
-    "mean_m2": "Mean crown (m²)",
-    "median_m2": "Median crown (m²)",
-    "min_m2": "Smallest crown (m²)",
-    "max_m2": "Largest crown (m²)",
-    "cell_id": "Cell",
-    "weed_m2": "Weeds (m²)",
-    "rate": "Rate (L/ha)",
-}
 
 
 class Destination:
@@ -99,7 +63,7 @@ class Destination:
             details = self.context.layerToLoadOnCompletionDetails(result)
             label = self.algorithm.parameterDefinition(self.name).description()
             if details.name == label:
-                details.name = f"{source_name} {label.lower()}"
+                details.name = f"{re.sub(' (trees|weeds)$', '', source_name)} {label.lower()}"
             details.setPostProcessor(Styler(style))
         return result
 
@@ -149,26 +113,3 @@ def _target(value: Any, context: QgsProcessingContext) -> str:
     if isinstance(value, QgsProperty):
         value = value.valueAsString(context.expressionContext())[0]
     return str(value or "")
-
-
-class Styler(QgsProcessingLayerPostProcessorInterface):
-    """Lets the imagery show through a result, and spells out its fields' names."""
-
-    # QGIS silently skips a post-processor whose Python object has been collected.
-    alive: list[Styler] = []
-
-    def __init__(self, style: str | None) -> None:
-        super().__init__()
-        self.style = style
-        Styler.alive.append(self)
-
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        if isinstance(layer, QgsRasterLayer):
-            layer.setOpacity(0.6)  # Its colours are in the file.
-        else:
-            layer.loadNamedStyle(str(ROOT / "resources" / "styles" / f"{self.style}.qml"))
-            for number, name in enumerate(layer.fields().names()):
-                layer.setFieldAlias(number, tr(ALIASES.get(name, "")))
-        layer.triggerRepaint()

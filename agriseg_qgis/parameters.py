@@ -140,7 +140,7 @@ def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
             maxValue=high,
             **common,
         )
-        number.setMetadata({"widget_wrapper": {"decimals": 3}})
+        number.setMetadata({"widget_wrapper": {"decimals": 4 if option.advanced else 2}})
         return number
     if kind == "choice":
         return QgsProcessingParameterEnum(name, label, list(option.choices), usesStaticStrings=True, **common)

@@ -24,8 +24,8 @@ from .base import Algorithm, Parameters
 from .engine.install import Installation
 from .engine.python import ROOT, SETTING, home, interpreter, proxies
 from .engine.run import run
-from .outputs import Styler
 from .parameters import parameter
+from .styles import Styler
 from .text import tr
 
 SETUP = {
@@ -133,7 +133,7 @@ class Demo(Algorithm):
             )
             details.layerSortKey, details.forceName = number, True
             if file.suffix != ".tif":
-                details.setPostProcessor(Styler(file.stem))
+                details.setPostProcessor(Styler(file.stem.replace("boundary", "zones")))
             context.addLayerToLoadOnCompletion(str(file), details)
         return {"OUTPUT": folder}
 

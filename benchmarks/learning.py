@@ -1,52 +1,36 @@
-"""Time assess, export and one step of train, as shares of the time to map the mosaic in the same run.
+"""Time segment, vectorize, assess, export and one step of train, as shares of the time to map the mosaic in the same run.
 
     python benchmarks/learning.py {trees,weeds} MODEL MOSAIC...
 
-The map serves as its own labels. QGIS is timed if `qgis_process` is on the PATH with the plugin enabled.
+The map serves as its own labels.
 """
 
-import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-
-def seconds(*command: str) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
-def from_shell(job: str, source: str, **options: str) -> float:
-    flags = (f"--{name}={value}" for name, value in options.items())
-    return seconds(sys.executable, "-m", "agriseg", job, source, "--overwrite", *flags)
-
-
-def from_qgis(job: str, source: str, **options: str) -> float:
-    values = (f"{name.upper()}={value}" for name, value in options.items())
-    return seconds("qgis_process", "run", f"agriseg:{job}", "--", f"INPUT={source}", *values)
+from timing import interfaces, measured
 
 
 def main(job: str, model: str, *mosaics: str) -> None:
     for mosaic in mosaics:
-        with TemporaryDirectory() as folder:
-            layer, classes, report, onnx = (
-                str(Path(folder, name)) for name in ("a.gpkg", "a.tif", "a.html", "a.onnx")
-            )
-            mapping = from_shell(job, mosaic, output=layer, classes=classes, model=model)
-            labels = layer if job == "trees" else classes
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            values = {"input": mosaic, "model": model, "classes": folder / "classes.tif"}
+            mapping, _ = measured(next(interfaces(job, values, folder / "map.gpkg"))[1])
+            labels = folder / ("map-0.gpkg" if job == "trees" else "classes.tif")
             runs = {
-                "assess": (labels, {"labels": labels, "output": report}),
-                "export": (model, {"output": onnx}),
-                "train": (mosaic, {"labels": labels, "base": model, "steps": "1", "output": onnx}),
+                "segment.tif": {"input": mosaic, "model": model},
+                "vectorize.gpkg": {"input": folder / "classes.tif"},
+                "assess.html": {"input": labels, "labels": labels},
+                "export.onnx": {"input": model},
+                "train.onnx": {"input": mosaic, "labels": labels, "base": model, "steps": 1},
             }
             print(f"{mosaic}: mapping {mapping:.1f} s")
-            for name, (source, options) in runs.items():
-                ways = (from_shell, from_qgis) if shutil.which("qgis_process") else (from_shell,)
-                shares = (f"{way.__name__} {way(name, source, **options) / mapping:.2f}" for way in ways)
-                print(f"  {name}: {', '.join(shares)}", flush=True)
+            for file, values in runs.items():
+                ways = interfaces(Path(file).stem, values, folder / file)
+                shares = (f"{way} {measured(command)[0] / mapping:.2f}" for way, command in ways)
+                print(f"  {Path(file).stem}: {', '.join(shares)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,94 +1,68 @@
-"""Time a job through each interface, as a share of a plain tile loop's time in the same run.
+"""Time mapping through each interface, as a share of a plain tile loop's time in the same run.
 
-    python benchmarks/speed.py MODEL MOSAIC...
+    python benchmarks/speed.py MODEL MOSAIC... [--bands ROLES] [--avx2] [--command-only]
 
-The loop reads every tile of the extent with 15 % overlap and runs the same model file in ONNX Runtime;
-it neither stitches nor makes polygons. It needs `pip install onnxruntime`. QGIS is timed if
-`qgis_process` is on the PATH with the plugin enabled. For Linux.
+The loop is the method of other plugins: it reads every tile of the extent with 15 % overlap and runs the exported
+float32 model in ONNX Runtime. It neither stitches nor makes polygons, and is not charged for starting Python.
 """
 
-import os
-import shutil
-import subprocess
-import sys
+import argparse
 import time
-from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import rasterio
 from rasterio.enums import Resampling
 from rasterio.windows import Window
+from timing import interfaces, measured
 
-from agriseg.core.model import catalog  # Importing the engine turns usage reports off.
+from agriseg.core.export import exported  # Importing the engine turns usage reports off.
+from agriseg.core.model import catalog
 from agriseg.core.mosaic.grid import Grid
-
-JOBS = {"trees": "trees", "trees-fast": "trees", "weeds-nir": "weeds", "weeds-rgb": "weeds"}
 
 
 def tile_loop(name: str, path: str) -> float:
     import onnxruntime
 
-    start, model = time.perf_counter(), catalog.load(name)
-    session, tile = onnxruntime.InferenceSession(model.graph), model.card.tile
+    model = catalog.load(name)
+    graph, tile, start = exported(model).SerializeToString(), model.card.tile, time.perf_counter()
+    session = onnxruntime.InferenceSession(graph)
     with rasterio.open(path) as mosaic:
         grid = Grid.of(mosaic)
         span = round(tile * grid.working(*model.card.resolution_cm).pixel_cm / grid.pixel_cm)
-        step, bands = round(span * 0.85), np.resize(mosaic.indexes, len(model.card.channels)).tolist()
+        step, bands = round(span * 0.85), mosaic.indexes[: len(model.card.bands)]
         for top in range(0, mosaic.height - span + step, step):
             for left in range(0, mosaic.width - span + step, step):
-                window, shape = Window(left, top, span, span), (len(bands), tile, tile)
+                window = Window(min(left, mosaic.width - span), min(top, mosaic.height - span), span, span)
+                shape = len(bands), tile, tile
                 pixels = mosaic.read(bands, window=window, out_shape=shape, resampling=Resampling.bilinear)
-                session.run(None, {session.get_inputs()[0].name: pixels[None] / np.float32(255)})[0].argmax(1)
+                session.run(None, {"image": pixels[None] / np.float32(255)})[0].argmax(1)
     return time.perf_counter() - start
 
 
-def interfaces(model: str, path: str, folder: str) -> Iterator[tuple[str, list[str]]]:
-    job = JOBS[model]
-    yield "command line", [sys.executable, "-m", "agriseg", job, path, "--model", model, "-o", f"{folder}/a.gpkg"]
-    call = f"import sys, agriseg; agriseg.map_{job}(*sys.argv[1:], model={model!r})"
-    yield "Python", [sys.executable, "-c", call, path, f"{folder}/b.gpkg"]
-    if shutil.which("qgis_process"):
-        yield (
-            "QGIS",
-            [
-                "qgis_process",
-                "run",
-                f"agriseg:map{job}",
-                "--",
-                f"INPUT={path}",
-                f"MODEL={model}",
-                f"OUTPUT={folder}/c.gpkg",
-            ],
-        )
-
-
-def measured(command: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak memory of the largest process in GB."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(
-        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
-    )
-    if status:
-        sys.exit(f"Failed: {' '.join(command)}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-
-
-def main(model: str, paths: list[str]) -> None:
-    # First, because a child's peak memory starts from its parent's, which the loop raises.
-    with TemporaryDirectory() as folder:
-        runs = {
-            path: [(name, *measured(command)) for name, command in interfaces(model, path, f"{folder}/{number}")]
-            for number, path in enumerate(paths)
-        }
-    for path, results in runs.items():
-        loop = tile_loop(model, path)
-        print(f"{path}: tile loop {loop:.1f} s")
-        for name, seconds, memory in results:
-            print(f"  {name}: {seconds / loop:.2f} of the loop ({seconds:.1f} s), {memory:.2f} GB")
+def main(given: argparse.Namespace) -> None:
+    job = given.model.partition("-")[0]
+    for path in given.mosaics:
+        loop = tile_loop(given.model, path)
+        print(f"{given.model} on {path}: tile loop {loop:.1f} s")
+        values = {"input": path, "model": given.model} | ({"bands": given.bands} if given.bands else {})
+        with TemporaryDirectory() as folder:
+            runs = list(islice(interfaces(job, values, Path(folder, "a.gpkg")), 1 if given.command_only else None))
+            if given.avx2:
+                _, command = next(interfaces(job, values, Path(folder, "b.gpkg")))
+                runs.append(("command, held to AVX2", ["env", "ONEDNN_MAX_CPU_ISA=AVX2", *command]))
+            for name, command in runs:
+                seconds, memory = measured(command)
+                print(f"  {name}: {seconds / loop:.2f} of the loop ({seconds:.1f} s), {memory:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in JOBS:
-        sys.exit(__doc__)
-    main(sys.argv[1], sys.argv[2:])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model", choices=catalog.BUNDLED)
+    parser.add_argument("mosaics", nargs="+")
+    parser.add_argument("--bands")
+    parser.add_argument("--avx2", action="store_true", help="also with OpenVINO, but not the loop, held to AVX2")
+    parser.add_argument("--command-only", action="store_true")
+    main(parser.parse_args())

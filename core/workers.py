@@ -55,6 +55,14 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
+def _remotely(work: Callable[[Part], Result], part: Part) -> Result:
+    try:
+        return work(part)
+    except InputError as error:
+        message = f"On a worker: {error}"
+    raise InputError(message)  # Without its cause, which Dask could not send back.
+
+
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
     try:
@@ -76,7 +84,7 @@ def cluster(address: str) -> Iterator[Workers]:
             raise InputError(f"AgriSeg is not installed on the scheduler at {address}, or on one of its workers.")
         try:
             # Twice the threads, so that none waits for the network.
-            yield Workers(partial(client.submit, pure=False), 2 * sum(client.nthreads().values()))
+            yield Workers(partial(client.submit, _remotely, pure=False), 2 * sum(client.nthreads().values()))
         except (CancelledError, distributed.KilledWorker) as error:
             raise InputError(f"The cluster at {address} gave up ({error}); check it, and run again.") from error
 

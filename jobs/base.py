@@ -35,7 +35,7 @@ def _centimetres(label: str, text: str) -> Any:
     return option("number", f"{label} (cm)", text, advanced=True, limits=(0.01, 100_000), metavar="CM")
 
 
-def height(name: str) -> Any:
+def height(name: str, advanced: bool = True) -> Any:
     label, text = {
         "chm": ("Canopy height model", "Heights above the ground; adds each tree's height and volume."),
         "dsm": (
@@ -44,7 +44,7 @@ def height(name: str) -> Any:
         ),
         "dtm": ("Terrain model", "The ground under the surface model."),
     }[name]
-    return option("raster", label, text, advanced=True)
+    return option("raster", label, text, advanced=advanced)
 
 
 def direction(label: str, text: str, advanced: bool = False) -> Any:

@@ -35,9 +35,9 @@ class MeasureJob(BandsJob):
     mosaic: File | Sequence[File] = option(
         "rasters", "Mosaic", "An orthomosaic, or one file for each band of a flight.", required=True
     )
-    chm: File | None = height("chm")
-    dsm: File | None = height("dsm")
-    dtm: File | None = height("dtm")
+    chm: File | None = height("chm", advanced=False)
+    dsm: File | None = height("dsm", advanced=False)
+    dtm: File | None = height("dtm", advanced=False)
 
 
 @dataclass(frozen=True)

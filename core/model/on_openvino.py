@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import openvino
 
+from ... import __version__
 from . import int8
 from .deepness import ForeignCard
 from .encoders import home
@@ -31,16 +32,9 @@ class OpenVinoRuntime:
         settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         hints = {**settings, "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32"}
 
-        key = (
-            model.digest,
-            openvino.__version__,
-            core.get_property("CPU", "FULL_DEVICE_NAME"),
-            able,
-            self.precision,
-        )
-        kept = (
-            home() / "compiled" / f"{model.name}.{hashlib.sha256(repr((key, threads)).encode()).hexdigest()[:16]}"
-        )
+        machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"), able, threads
+        key = hashlib.sha256(repr((__version__, model.digest, self.precision, machine)).encode()).hexdigest()
+        kept = home() / "compiled" / f"{model.name}.{key[:16]}"
         try:
             self.compiled = core.import_model(io.BytesIO(kept.read_bytes()), "CPU", hints)
         except (OSError, RuntimeError):

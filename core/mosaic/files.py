@@ -12,6 +12,7 @@ from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from ...errors import InputError
+from ...options import File
 from .. import limits
 
 # Missing georeferencing gets a message of our own.
@@ -62,6 +63,11 @@ def _check(path: str, dataset: DatasetReader) -> None:
             f"{path} is stored in blocks of {columns:,} x {rows:,} pixels, above the limit of "
             f"{limits.STORED_BLOCK_BYTES >> 20} MB each; export it as a tiled GeoTIFF."
         )
+
+
+def anywhere(path: File) -> str:
+    """The path as a cluster's worker finds it. GDAL's own kinds of name stay as they are."""
+    return os.path.abspath(path) if os.path.exists(path) else str(path)
 
 
 def stamps(path: str) -> list[tuple[str, int, int]]:

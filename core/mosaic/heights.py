@@ -10,7 +10,7 @@ from ...jobs import MeasureJob, TreesJob
 from ...options import File
 from ..blocks import Window
 from . import survey, terrain
-from .files import no_data, opened
+from .files import anywhere, no_data, opened
 from .grid import Grid, parsed
 from .source import Source
 
@@ -33,7 +33,10 @@ class Relief:
             grid = Grid.of(dataset, None if dataset.crs else mosaic.crs, None if mosaic.crs else pixel_size)
             unstated = tuple(value for value in survey.collars(dataset, [1]) if value < 0)
             details = 2 if dataset.count == 2 else None, no_data(dataset) + unstated, (), survey.overviews(dataset)
-            source, unit = Source(str(path), grid, {"height": 1}, dataset.dtypes[0], *details), dataset.units[0]
+            source, unit = (
+                Source(anywhere(path), grid, {"height": 1}, dataset.dtypes[0], *details),
+                dataset.units[0],
+            )
         if not mosaic.overlaps(grid):
             raise InputError(f"{path} does not overlap the mosaic; give a height model of the same ground.")
         # A project in feet has its heights in feet too, unless the file says otherwise.

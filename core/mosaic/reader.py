@@ -11,7 +11,7 @@ from ...jobs import SENSORS, BandsJob
 from ..blocks import Window
 from ..model.channels import BANDS, level
 from . import roles, survey
-from .files import no_data, opened
+from .files import anywhere, no_data, opened
 from .grid import Grid
 from .source import Source
 
@@ -94,7 +94,7 @@ def _source(path: str, job: BandsJob, bands: dict[str, int], alpha: int | None) 
     with opened(path) as dataset:
         grid = Grid.of(dataset, job.crs, job.pixel_size)
         empty = no_data(dataset, job.nodata), survey.collars(dataset, list(bands.values()))
-        source = Source(path, grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset))
+        source = Source(anywhere(path), grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset))
     taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
     log.info("%s: %d x %d pixels of %.3g cm; bands %s.", path, grid.width, grid.height, grid.pixel_cm, taken)
     return source

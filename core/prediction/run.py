@@ -69,8 +69,6 @@ def predicting(
         workers = stack.enter_context(cluster(job.scheduler)) if job.scheduler else here
         if job.scheduler:
             log.info("Running on the Dask cluster at %s.", job.scheduler)
-            sources = tuple(replace(s, path=str(Path(s.path).absolute())) for s in plan.mosaic.sources)
-            store = replace(store, plan=replace(plan, mosaic=replace(plan.mosaic, sources=sources)))
         yield Prediction(store, workers, _fill(store, network, workers, here, correct, progress))
 
 

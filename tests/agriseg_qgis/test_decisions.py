@@ -27,7 +27,7 @@ def loaded(name):
 
 @pytest.fixture
 def field():
-    return run("native:extenttolayer", INPUT="500000,500004.8,4499995.2,4500000 [EPSG:32632]")["OUTPUT"]
+    return run("native:extenttolayer", INPUT="499990,499994.8,4499995.2,4500000 [EPSG:32632]")["OUTPUT"]
 
 
 def test_edited_trees_are_measured_numbered_compared_and_summarized(demo, expected, tmp_path):

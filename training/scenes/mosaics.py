@@ -13,7 +13,7 @@ from .field import BANDS, Field, Sowing, field
 from .orchard import Orchard, Planting, orchard
 
 # An invented place. The seeds lie far from those that models are trained on.
-CRS, ORIGIN = "EPSG:32632", (500_000, 4_500_000)
+CRS, NORTH, ORCHARD_WEST, FIELD_WEST = "EPSG:32632", 4_500_000, 500_000, 499_990
 ORCHARD_SEED, FIELD_SEED = 1_000_003, 1_000_004
 SIZE = 800
 
@@ -21,14 +21,14 @@ SIZE = 800
 def write_orchard(path: Path) -> Orchard:
     """RGB bytes at 10 cm."""
     scene = orchard(ORCHARD_SEED, SIZE, Planting(diameter=44, tree_gap=48, row_gap=68, saplings=0.06))
-    _write(path, scene.image, ("red", "green", "blue"), 0.1)
+    _write(path, scene.image, ("red", "green", "blue"), ORCHARD_WEST, 0.1)
     return scene
 
 
 def write_field(path: Path) -> Field:
     """Red, green, blue and near-infrared reflectance in 16 bits, at 0.6 cm."""
     scene = field(FIELD_SEED, SIZE, 0.6, sowing=Sowing(13, 10, 0.75, 0.5, row_gap=50, plant_gap=20))
-    _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, 0.006)
+    _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, FIELD_WEST, 0.006)
     return scene
 
 
@@ -38,8 +38,8 @@ def write_boundary(path: Path, mosaic: Path) -> None:
         write_features(path, Features(np.array([shapely.box(*file.bounds)]), {}), CRS)
 
 
-def _write(path: Path, image: np.ndarray, names: Sequence[str], metres: float) -> None:
-    frame = len(image), len(image), len(names), CRS, from_origin(*ORIGIN, metres, metres), image.dtype
+def _write(path: Path, image: np.ndarray, names: Sequence[str], west: float, metres: float) -> None:
+    frame = len(image), len(image), len(names), CRS, from_origin(west, NORTH, metres, metres), image.dtype
     with rasterio.open(path, "w", "GTiff", *frame, photometric="rgb", compress="deflate") as mosaic:
         mosaic.descriptions = tuple(names)
         mosaic.write(np.moveaxis(image, 2, 0))

@@ -180,6 +180,10 @@ def test_a_cluster_gives_the_same_polygons_even_if_a_worker_is_killed(
     remote = map_trees(path.name, "remote.shp", model=moody, scheduler=address, progress=kill)
     assert processes[0].poll() == -signal.SIGKILL
     assert read(remote).equals(read(map_trees(path, "local.shp", model=moody)))
+    with pytest.raises(InputError, match="On a worker: Cannot read"):
+        map_trees(
+            path, "gone.shp", model=moody, scheduler=address, progress=lambda _: path.unlink(missing_ok=True)
+        )
 
 
 def test_a_scheduler_that_is_not_there_gets_a_message(mosaic, moody, tmp_path, monkeypatch):
