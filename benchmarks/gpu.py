@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py [cuda|mps|cpu] [TILES]
 
-It needs torch, timm and onnx, and no GIS library. The tiles are generated, so reading and polygons are not counted.
+It needs torch, timm and onnx, and no GIS library. Reading and polygons are not counted.
 """
 
 import sys

@@ -3,7 +3,7 @@
     python benchmarks/layers.py [TREES]
 
 The larger size is TREES trees (100,000 by default) and five times as many weed patches; the smaller is a tenth.
-Each figure is also given as a multiple of the smaller size's in the same run, which is 10 if time grows in proportion.
+Each figure is also given as a multiple of the smaller size's in the same run; 10 is in proportion.
 """
 
 import sys

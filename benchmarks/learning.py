@@ -1,4 +1,4 @@
-"""Time segment, vectorize, assess, export and one step of train, as shares of the time to map the mosaic in the same run.
+"""Time segment, vectorize, assess, export and one step of train, as shares of mapping in the same run.
 
     python benchmarks/learning.py {trees,weeds} MODEL MOSAIC...
 
