@@ -26,6 +26,7 @@ from .result import Outcome
 from .workers import Progress, bounded_cache, each, share
 
 USUAL_CM, FEWEST_ACROSS = 10, 20  # As trees are mapped; but small shapes get finer pixels, if there are any.
+FROM_LAYERS = ("ndvi", "ndre", "height_m", "volume_m3")
 Tallies = dict[str, np.ndarray]
 
 
@@ -43,6 +44,10 @@ def run(job: MeasureJob, progress: Progress | None = None) -> Outcome:
         layers = Layers(grid, mosaic, Heights.open(job, grid))
         fresh = measures(shapes, _tallies(shapes, mosaic, layers, share(progress, 0, 0.95)), grid)
         fields = {"tree_id": identities(trees), **trees.fields_but("tree_id", *fresh), **fresh}
+        # What this input cannot give again still holds only for the crowns that were not edited.
+        if stale := [name for name in FROM_LAYERS if name in fields and name not in fresh]:
+            same = np.isclose(np.ma.filled(trees.fields.get("area_m2", np.nan), np.nan), fresh["area_m2"], 0.003)
+            fields |= {name: np.ma.masked_where(~same, fields[name]) for name in stale}
         kept = Area.read(job.area, grid).holds(shapely.centroid(shapes))
         write_features(staging.paths["output"], Features(repaired(trees.within(grid.crs)), fields)[kept], grid.crs)
         kept &= standing(trees)

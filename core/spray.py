@@ -62,7 +62,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
                 outline, closed = in_degrees(np.array([field, excluded]))
                 near = in_degrees(weeds[: 0 if excluded.is_empty else None])
                 grid = terminals.RateGrid.of(shapes[features.fields["rate"] > 0], near, outline, closed, job.cell)
-                sprayed = min(grid.sprayed_m2(outline), field.area)
+                sprayed = grid.share(outline) * field.area
                 if job.terminal == "isoxml":
                     terminals.write_isoxml(new, name, grid, outline, job.rate, field.area)
                 else:

@@ -13,7 +13,7 @@ from pathlib import Path
 import rattler
 from rattler.shell import ActivationVariables, Shell, activate
 
-PACKAGES = [f"qgis {os.environ.get('AGRISEG_QGIS', '3.44')}.*", "python 3.12.*", "pytest", "pip"]
+PACKAGES = [f"qgis {os.environ.get('AGRISEG_QGIS', '3.44')}.*", "python >=3.11,<3.13", "pytest", "pip"]
 
 
 async def install(prefix: Path) -> None:

@@ -1,7 +1,6 @@
 """Correcting split crowns by the planting distance."""
 
 import numpy as np
-import skimage.measure  # Loads lazily, so only a job with a spacing waits for it.
 
 NEAREST = 0.6  # As a share of the planting distance: touching crowns with closer centres are one tree.
 
@@ -35,16 +34,19 @@ def _merged(crowns: np.ndarray, spacing: float) -> np.ndarray:
 
 def _cut(crowns: np.ndarray, spacing: float) -> np.ndarray:
     """A stretch of hedge becomes as many trees as were planted in it."""
+    from scipy import ndimage  # Slow to import, and few jobs need it.
+
     cut, unused = crowns.copy(), crowns.max() + 1
-    for region in skimage.measure.regionprops(crowns):
-        if np.hypot(*region.image.shape) < 1.5 * spacing:
+    for number, box in enumerate(ndimage.find_objects(crowns), 1):
+        if box is None or np.hypot(*crowns[box].shape) < 1.5 * spacing:
             continue
-        offsets = region.coords - region.centroid
+        pixels = np.argwhere(crowns[box] == number)
+        offsets = pixels - pixels.mean(0)
         across, along = (offsets @ np.linalg.eigh(offsets.T @ offsets)[1]).T
         # The end trees overhang by their radius, which is about half the hedge's width.
         length = np.ptp(along) + 1
         parts = round((length - np.ptp(across)) / spacing) + 1
         if parts > 1:
-            cut[tuple(region.coords.T)] = unused + ((along - along.min()) / length * parts).astype(int)
+            cut[box][tuple(pixels.T)] = unused + ((along - along.min()) / length * parts).astype(int)
             unused += parts
     return cut

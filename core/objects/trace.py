@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from skimage.measure import label
 
 from ..blocks import Window
 from .outlines import outlines
+from .runs import Runs
 
 LARGEST = ("class", "core", "height")  # These tallies keep their largest value; the others add up.
 
@@ -47,12 +47,16 @@ def trace(window: Window, regions: np.ndarray, layers: Mapping[str, np.ndarray])
     `regions` covers the window and one pixel around it; `layers`, to be tallied, cover just the window.
     """
     inner = regions[1:-1, 1:-1]
-    numbers, count = label(inner, connectivity=1, return_num=True)
-    numbers = numbers.astype(np.int32, copy=False)
-    covered = numbers > 0
-    owners = np.subtract(numbers[covered], 1, dtype=np.intp)
-    tallies = {name: tally(name, owners, layer[covered], count) for name, layer in layers.items()}
-    tallies["pixels"] = np.bincount(owners, minlength=count).astype(float)
+    runs = Runs.of(inner)
+    numbered = runs.regions()
+    numbers, count, found = runs.painted(numbered), numbered.max(), numbered > 0
+    owners, covered, lengths = numbered[found] - 1, numbers > 0, runs.lengths[found]
+    tallies = {"pixels": tally("pixels", owners, lengths, count)}
+    for name, layer in layers.items():
+        gather, dtype = (np.maximum, layer.dtype) if name in LARGEST else (np.add, np.dtype(float))
+        tallies[name] = tally(
+            name, owners, gather.reduceat(layer[covered], lengths.cumsum() - lengths, dtype=dtype), count
+        )
     sides = [
         np.where(inner[edge] == beyond[edge], numbers[edge] - 1, -1)
         for beyond, edges in ((regions[:, 1:-1], np.s_[0, -1]), (regions[1:-1], [np.s_[:, 0], np.s_[:, -1]]))

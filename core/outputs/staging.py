@@ -25,12 +25,17 @@ class Staging:
 
     def __init__(self, finals: dict[str, Path]) -> None:
         self.finals = finals
-        self.paths = {name: _hidden(final) / "new" / final.name for name, final in finals.items()}
+        # A folder may be the root of a drive, which has nothing beside it.
+        self.hidden = {
+            name: final / ".agriseg" if os.path.isdir(final) else final.with_name(f".agriseg-{final.name}")
+            for name, final in finals.items()
+        }
+        self.paths = {name: self.hidden[name] / "new" / (final.name or "root") for name, final in finals.items()}
 
     @property
     def blocks(self) -> Path:
         """It outlives a cancel or a kill. The system's temporary folder may be small, or held in memory."""
-        return _hidden(self.finals["output"]) / "blocks"
+        return self.hidden["output"] / "blocks"
 
 
 @contextmanager
@@ -39,8 +44,8 @@ def staged(job: Job) -> Iterator[Staging]:
     staging = Staging(_checked_outputs(job))
     try:
         with ExitStack() as folders:
-            for final in staging.finals.values():
-                folders.enter_context(_claimed(final))
+            for name, final in staging.finals.items():
+                folders.enter_context(_claimed(staging.hidden[name], final))
             yield staging
             commit({final: staging.paths[name] for name, final in staging.finals.items()})
     except WRITE_ERRORS as error:
@@ -50,14 +55,10 @@ def staged(job: Job) -> Iterator[Staging]:
         ) from error
 
 
-def _hidden(final: Path) -> Path:
-    return final.with_name(f".agriseg-{final.name}")
-
-
 @contextmanager
-def _claimed(final: Path) -> Iterator[None]:
+def _claimed(folder: Path, final: Path) -> Iterator[None]:
     """An output's hidden folder, for this run alone. What a killed run half wrote there goes."""
-    (folder := _hidden(final)).mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     lock, keep = filelock.FileLock(folder / "lock", timeout=0), False
     try:
         lock.acquire()

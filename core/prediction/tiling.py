@@ -14,7 +14,7 @@ from ..blocks import Window
 from ..workers import CORES
 
 # Scores in a block. Larger blocks decode fewer of a file's own tiles twice, and take more memory.
-BLOCK_VALUES, STRIP_VALUES = 12_000_000, 50_000_000
+BLOCK_VALUES, STRIP_VALUES = 24_000_000 // min(max(CORES, 2), 8), 50_000_000
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from ...jobs import SprayJob
 from .. import limits
 from ..mosaic.grid import transformed
 from ..objects.outlines import outlines
+from ..objects.runs import Runs
 from .cells import grown, touched
-from .lanes import Runs, within
+from .lanes import pieces, within
 
 log = logging.getLogger(__name__)
 MARGIN_M = 1e-3  # More than rounding, or the change to degrees, can move an edge.
@@ -56,7 +57,7 @@ class Prescription:
                     f"The field and its exclusions alone need {count} polygons; raise --max-polygons."
                 )
             aim = min(aim - (count - most), int(0.97 * aim))
-        if (added := runs.painted(runs.on)[inside].sum() - cells.sum()) > 0:
+        if (added := runs.painted(runs.values)[inside].sum() - cells.sum()) > 0:
             log.warning(
                 "To stay within %d polygons, about %.2f ha more is sprayed. "
                 "Raise --max-polygons if the terminal can load more.",
@@ -66,9 +67,9 @@ class Prescription:
 
 
 def _clipped(runs: Runs, to_metres: Affine, allowed: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:
-    pieces = runs.pieces()
-    sprayed = np.bincount(pieces, runs.on) > 0
-    numbers = runs.painted(pieces.astype(np.int32) + 1)
+    piece = pieces(runs)
+    sprayed = np.bincount(piece, runs.values) > 0
+    numbers = runs.painted(piece.astype(np.int32) + 1)
     shapes = transformed(outlines(numbers), to_metres)
     cut = ~shapely.contains_properly(allowed, shapes)
     shapes[cut] = shapely.intersection(shapes[cut], allowed)

@@ -70,13 +70,10 @@ class RateGrid:
                 )
         return cls(cells, transform)
 
-    def sprayed_m2(self, field: shapely.Geometry) -> float:
-        """Within the field."""
-        middles = rasterio.features.geometry_mask([field], self.sprayed.shape, self.transform, invert=True)
-        cell = transformed(shapely.box(0, len(middles) // 2, 1, len(middles) // 2 + 1), self.transform)
-        return abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(cell)[0]) * int(
-            (self.sprayed & middles).sum()
-        )
+    def share(self, field: shapely.Geometry) -> float:
+        """How much of the field is sprayed."""
+        inside = rasterio.features.geometry_mask([field], self.sprayed.shape, self.transform, invert=True)
+        return float((self.sprayed & inside).sum() / max(inside.sum(), 1))
 
 
 def plain_name(name: str) -> str:

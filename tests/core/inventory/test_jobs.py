@@ -1,5 +1,7 @@
 """measure, rows, compare and summarize, from files to files."""
 
+import json
+
 import geopandas
 import numpy as np
 import pandas
@@ -39,6 +41,37 @@ def test_measure_gives_what_mapping_did(flight, raster, green_model, tmp_path):
     again = measure.run(MeasureJob(mapped.output, tmp_path / "again.shp", mosaic=mosaic, chm=chm))
     first, second = (read(done.output).drop(columns="geometry") for done in (mapped, again))
     pandas.testing.assert_frame_equal(first, second, check_like=True, check_dtype=False)
+    edited = read(mapped.output)
+    edited.loc[0, "geometry"] = edited.geometry[0].buffer(-0.5)
+    edited.to_file(tmp_path / "edited.gpkg")
+    found = read(measure.run(MeasureJob(tmp_path / "edited.gpkg", tmp_path / "m.gpkg", mosaic=mosaic)).output)
+    assert found.volume_m3.isna().tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "fgb"])
+def test_fields_of_any_kind_pass_through(tmp_path, extension):
+    properties = {
+        "tags": ["a", "b"],
+        "more": {"x": 1},
+        "checked": True,
+        "at": "12:30:00",
+        "día": "2020-03-01",
+        "fid": 4,
+    }
+    properties |= {"seen": "2020-03-01T10:00:00+02:00", "a very long name": 2**40, "Tree_ID": "12"}
+    features = [
+        {"type": "Feature", "geometry": shapely.geometry.mapping(shape), "properties": own}
+        for shape, own in zip(
+            shapely.box([9, 9.001], 40, [9.0001, 9.0011], 40.0001), (properties, {}), strict=True
+        )
+    ]
+    (source := tmp_path / "in.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    for done in (
+        rows.run(RowsJob(source, tmp_path / f"r.{extension}")),
+        compare.run(CompareJob(source, tmp_path / f"c.{extension}", later=source)),
+    ):
+        found = read(done.output).sort_values("tree_id")
+        assert found.tree_id.tolist() == [12, 13] and str(found["día"].iloc[0]).startswith("2020-03-01")
 
 
 @pytest.mark.parametrize("crs", SYSTEMS)
