@@ -16,6 +16,7 @@ from .evidence import SURE, log_odds, shift
 
 CELL_M, CONTEXT_M, COARSE_M = 9, 2, 0.03
 MAX_CELL, MAX_CONTEXT = 1600, 320  # Pixels, which bounds memory on very fine mosaics.
+PLANT_CM, NEIGHBOURS = 12, 0.7  # A plant is of one kind, so the pixels around have this much say.
 COARSEST_CM = 5  # Coarser pixels show no rows.
 
 
@@ -65,7 +66,9 @@ class Decision:
             cover, share = odds[crop] + odds[weed], np.zeros((), np.float32)
             if not self.job.fallow:
                 moved = self._shift(stored[crop], stored[weed], valid, around)[own].ravel()[spots]
-                share = 1 / (1 + np.exp(-(log_odds(odds[crop], odds[weed]) + moved).clip(-30, 30)))
+                near = (self._around(stored[kind])[own].ravel()[spots] / np.float32(FULL) for kind in (crop, weed))
+                leaning = (1 - NEIGHBOURS) * log_odds(odds[crop], odds[weed]) + NEIGHBOURS * log_odds(*near)
+                share = 1 / (1 + np.exp(-(leaning + moved).clip(-30, 30)))
             odds[crop], odds[weed] = cover * share, cover * (1 - share)
             # Doubt between two kinds of plant must not make a pixel soil.
             odds[0] *= np.maximum(share, 1 - share)
@@ -73,6 +76,10 @@ class Decision:
         classes.ravel()[spots] = likeliest(odds)
         confidence.ravel()[spots] = odds.max(0) / np.maximum(odds.sum(0), 1e-9) * FULL
         return classes, confidence
+
+    def _around(self, plane: np.ndarray) -> np.ndarray:
+        side = 2 * round(PLANT_CM / self.store.plan.grid.pixel_cm / 2) + 1
+        return cv2.blur(cv2.blur(plane, (side, side)), (side, side))
 
     def _shift(self, crop: np.ndarray, weed: np.ndarray, valid: np.ndarray, window: Window) -> np.ndarray:
         plan, (height, width) = self.store.plan, window.shape

@@ -48,6 +48,7 @@ PLANT_NDVI = 0.23  # Where the crop frames' labels end.
 LEAF_RATIO = 3.1  # NIR over red on a leaf, as a multiple of that on soil.
 SPECK = 60  # Pixels.
 DIMMING = np.array([1, 0.6], np.float32)  # Of NIR and red.
+BOLDNESS = 0.4  # Log odds for weed: a missed one costs more than a false one.
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 
 
@@ -170,6 +171,7 @@ def train(data: Path, work: Path) -> Trained:
     pool = Pool(real_frames(data / "weednet/train"), [generated_scene(seed) for seed in range(GENERATED_SCENES)])
     network, sample = Logits(CARD, pretrained=True), partial(draw, pool)
     fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-nir.safetensors")
+    network.state_dict()["body.head.1.bias"][WEED] += BOLDNESS
     return network, sample
 
 

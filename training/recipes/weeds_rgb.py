@@ -35,8 +35,9 @@ CARD = Card(
         Source("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
     ),
 )
-SCHEDULE = Schedule(steps=7000, batch=4, rate=4e-3)
+SCHEDULE = Schedule(steps=6000, batch=4, rate=4e-3)
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
+BOLDNESS = 0.4  # Log odds for weed: a missed one costs more than a false one.
 GENERATED_SCENES = 800
 GENERATED_SHARE = 0.3
 # The rest is kept for scoring.
@@ -103,8 +104,7 @@ def draw(potato: Site, maize: list[Site], odds: np.ndarray, generated: list[Site
     image = other_colours(rng, tile[..., :3]) if rng.random() < 0.7 else tile[..., :3]
     inputs, valid = as_mapped(rng, CARD, other_lens(rng, image, softest=1.0))
     classes = np.stack([1 - tile[..., 3:].sum(2), tile[..., 3], tile[..., 4]])
-    # Unlike a class weight, this does tip doubtful pixels to weed: a missed weed costs more.
-    return Example(inputs, classes, valid * (1 + 0.4 * classes[WEED]))
+    return Example(inputs, classes, valid * np.float32(1))
 
 
 def train(data: Path, work: Path) -> Trained:
@@ -115,6 +115,7 @@ def train(data: Path, work: Path) -> Trained:
     cover = np.array([np.sqrt(site.planes[::8, ::8, 3:].mean()) for site in maize])
     network, sample = Logits(CARD), partial(draw, potato, maize, cover / cover.sum(), generated)
     fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
+    network.state_dict()["body.head.0.bias"].view(3, 4)[WEED] += BOLDNESS
     return network, sample
 
 

@@ -11,8 +11,6 @@ from .paint import axes, blur, colour, log_uniform, noise, over, shadows
 BANDS = ("red", "green", "blue", "nir")
 CROP, WEED = 1, 2
 ZOOM = 2  # Leaves are drawn finer than the pixels, then averaged.
-# Leaves, their length and their width: seedling, grass, herb and thistle.
-WEED_FORMS = ((4, 0.9, 0.5), (7, 1.0, 0.1), (18, 0.3, 0.7), (10, 0.9, 0.25))
 
 
 @dataclass(frozen=True)
@@ -62,57 +60,21 @@ class Canvas:
         return light, crop, weed, height
 
 
-@dataclass(frozen=True)
-class Sowing:
-    """A crop and how it stands. Lengths are in centimetres."""
-
-    radius: float
-    leaves: int
-    leaf_length: float
-    leaf_width: float
-    row_gap: float
-    plant_gap: float
-    twin_gap: float = 0.0  # Between the two lines of a double row.
-    margin: bool = False  # Whether the rows end at a strip of wild plants.
-
-    @classmethod
-    def random(cls, rng: Generator) -> "Sowing":
-        between, whole = rng.uniform, lambda low, high: int(rng.integers(low, high))
-        rosette = log_uniform(rng, 4, 24), whole(5, 15), between(0.6, 0.9), between(0.3, 0.7)  # Beet, lettuce.
-        strap = log_uniform(rng, 7, 30), whole(3, 9), between(0.9, 1), between(0.1, 0.22)  # Maize, leek.
-        bush = log_uniform(rng, 6, 26), whole(25, 70), between(0.25, 0.45), between(0.6, 0.85)  # Potato, soy.
-        kind = rng.choice(3, p=[0.55, 0.2, 0.25])
-        radius, *leaves = (rosette, strap, bush)[kind]
-        row_gap = max(between(*((35, 60), (50, 80), (40, 90))[kind]), 1.8 * radius)
-        plant_gap = between(*((14, 28), (10, 22), (6, 38))[kind])
-        twin_gap = between(15, 22) if row_gap > 60 and rng.random() < 0.2 else 0
-        return cls(radius, int(leaves[0]), leaves[1], leaves[2], row_gap, plant_gap, twin_gap, rng.random() < 0.2)
-
-
-def field(
-    seed: int,
-    size: int = 384,
-    pixel_cm: float = 0.7,
-    ground: np.ndarray | None = None,
-    sowing: Sowing | None = None,
-) -> Field:
+def field(seed: int, size: int = 384, pixel_cm: float = 0.7, ground: np.ndarray | None = None) -> Field:
     """A square scene; the same arguments always give the same scene.
 
     `ground` is a real RGB picture of bare soil of that size, from 0 to 1.
     """
     rng = np.random.default_rng(seed)
-    sowing, angle, canvas = sowing or Sowing.random(rng), rng.uniform(0, np.pi), Canvas(size)
-    crop = Species(CROP, sowing.radius / pixel_cm, sowing.leaves, sowing.leaf_length, sowing.leaf_width, leaf(rng))
-    wild = np.zeros((size, size), bool)
-    if sowing.margin:
-        inland = axes(size, angle + rng.integers(4) * np.pi / 2)[0] + 8 * noise(rng, size, 60)
-        wild = inland > rng.uniform(-0.3, 0.35) * size
+    angle, row_gap = rng.uniform(0, np.pi), rng.uniform(35, 70) / pixel_cm
+    crop_radius = min(log_uniform(rng, 5, 24) / pixel_cm, row_gap * 0.5)
+    crop = Species(
+        CROP, crop_radius, int(rng.integers(5, 15)), rng.uniform(0.6, 0.9), rng.uniform(0.3, 0.7), leaf(rng)
+    )
+    canvas = Canvas(size)
     for _ in range(rng.integers(1, 4)):
-        patchy = np.exp(rng.uniform(0.4, 2) * noise(rng, size, rng.uniform(60, 250)))
-        sow_weeds(rng, canvas, patchy / patchy.mean() * log_uniform(rng, 1, 50), pixel_cm, crop.radius * 0.8)
-    for _ in range(2 * sowing.margin):
-        sow_weeds(rng, canvas, wild * log_uniform(rng, 30, 250), pixel_cm, np.inf)
-    sow_rows(rng, canvas, ~wild, crop, sowing, angle, pixel_cm)
+        sow_weeds(rng, canvas, size, pixel_cm, crop_radius)
+    sow_rows(rng, canvas, size, crop, angle, row_gap, rng.uniform(14, 28) / pixel_cm)
 
     light, crop_cover, weed_cover, height = canvas.pixels()
     cover = crop_cover + weed_cover
@@ -122,7 +84,7 @@ def field(
     shade = blur(shadows(height, rng.uniform(0, 2 * np.pi), rng.uniform(0.6, 1.4)), 0.8)
     # Leaves let infrared through, so their shadows are paler in that band.
     image *= 1 - shade[..., None] * np.array([1, 1, 0.9, 0.75], np.float32) * rng.uniform(0, 0.6)
-    classes = np.where(blur(cover, 0.8) > 0.28, np.where(blur(crop_cover - weed_cover, 0.7) > 0, CROP, WEED), 0)
+    classes = np.where(blur(cover, 0.7) > 0.35, np.where(blur(crop_cover - weed_cover, 0.7) > 0, CROP, WEED), 0)
     return Field(blur(image, rng.uniform(0.4, 1.1)), classes.astype(np.uint8))
 
 
@@ -136,30 +98,28 @@ def soil(rng: Generator, size: int, angle: float) -> np.ndarray:
     furrows = np.sin(axes(size, angle)[1] / rng.uniform(1.5, 8) + noise(rng, size, 60, 2))
     stones = noise(rng, size, 4, 1) > rng.uniform(2.2, 3.5)
     texture = rng.uniform(0.04, 0.16) * noise(rng, size, 90, 7, 0.9) + rng.uniform(0, 0.07) * furrows
-    straw = np.zeros((size, size), np.uint8)
-    for start in rng.uniform(0, size, (int(size**2 * 0.004 * rng.random() ** 5), 2)):
-        cv2.polylines(straw, [np.array([start, start + rng.normal(0, 7, 2)], np.int32)], False, 1)
-    return tone * np.exp(texture + np.float32(0.35) * stones + np.float32(0.45) * straw)[..., None]
+    return tone * np.exp(texture + np.float32(0.35) * stones)[..., None]
 
 
 def sow_rows(
-    rng: Generator, canvas: Canvas, sown: np.ndarray, crop: Species, sowing: Sowing, angle: float, pixel_cm: float
+    rng: Generator, canvas: Canvas, size: int, crop: Species, angle: float, row_gap: float, plant_gap: float
 ) -> None:
-    size, missing, cos, sin = len(sown), rng.uniform(0, 0.35), np.cos(angle), np.sin(angle)
-    row_gap, plant_gap = sowing.row_gap / pixel_cm, sowing.plant_gap / pixel_cm
-    rows = np.arange(-size * 0.75 - rng.uniform(0, row_gap), size * 0.75, row_gap)
-    for row in np.union1d(rows, rows + sowing.twin_gap / pixel_cm):
+    missing, cos, sin = rng.uniform(0, 0.35), np.cos(angle), np.sin(angle)
+    for row in np.arange(-size * 0.75 - rng.uniform(0, row_gap), size * 0.75, row_gap):
         for place in np.arange(-size * 0.75 - rng.uniform(0, plant_gap), size * 0.75, plant_gap):
             along, across = place + rng.normal(0, plant_gap * 0.1), row + rng.normal(0, row_gap * 0.025)
-            spot = np.array([along * cos - across * sin, along * sin + across * cos]) + size / 2
-            nearest = spot.clip(0, size - 1).astype(int)
-            if np.abs(spot - nearest).max() < crop.radius and sown[*nearest[::-1]] and rng.random() > missing:
-                canvas.plant(rng, crop, spot[0], spot[1], rng.lognormal(0, 0.18))
+            x, y = along * cos - across * sin, along * sin + across * cos
+            if max(abs(x), abs(y)) < size / 2 + crop.radius and rng.random() > missing:
+                canvas.plant(rng, crop, x + size / 2, y + size / 2, rng.lognormal(0, 0.18))
 
 
-def sow_weeds(rng: Generator, canvas: Canvas, density: np.ndarray, pixel_cm: float, largest: float) -> None:
-    """One species, with `density` plants to the square metre at each pixel."""
-    radius = min(log_uniform(rng, 2, 9) / pixel_cm, largest)
-    species = Species(WEED, radius, *WEED_FORMS[rng.integers(len(WEED_FORMS))], leaf(rng))
-    for y, x in np.argwhere(rng.random(density.shape) < density * (pixel_cm / 100) ** 2):
-        canvas.plant(rng, species, x, y, rng.lognormal(0, 0.3))
+def sow_weeds(rng: Generator, canvas: Canvas, size: int, pixel_cm: float, crop_radius: float) -> None:
+    radius = min(log_uniform(rng, 2, 9) / pixel_cm, crop_radius * 0.8)
+    leaves, length, width = [(4, 0.9, 0.5), (7, 1.0, 0.1), (18, 0.3, 0.7)][
+        rng.integers(3)
+    ]  # Seedling, grass, herb.
+    species = Species(WEED, radius, leaves, length, width, leaf(rng))
+    density = np.exp(rng.uniform(0.4, 2) * noise(rng, size, rng.uniform(60, 250))).ravel().astype(float)
+    count = int((size * pixel_cm / 100) ** 2 * log_uniform(rng, 1, 50))
+    for spot in rng.choice(density.size, count, p=density / density.sum()):
+        canvas.plant(rng, species, spot % size, spot // size, rng.lognormal(0, 0.3))

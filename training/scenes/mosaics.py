@@ -9,7 +9,7 @@ import shapely
 from rasterio.transform import from_origin
 
 from ...core.outputs.layers import Features, write_features
-from .field import BANDS, Field, Sowing, field
+from .field import BANDS, Field, field
 from .orchard import Orchard, Planting, orchard
 
 # An invented place. The seeds lie far from those that models are trained on.
@@ -27,7 +27,7 @@ def write_orchard(path: Path) -> Orchard:
 
 def write_field(path: Path) -> Field:
     """Red, green, blue and near-infrared reflectance in 16 bits, at 0.6 cm."""
-    scene = field(FIELD_SEED, SIZE, 0.6, sowing=Sowing(13, 10, 0.75, 0.5, row_gap=50, plant_gap=20))
+    scene = field(FIELD_SEED, SIZE, pixel_cm=0.6)
     _write(path, (scene.image * 32768).clip(1, 65535).astype(np.uint16), BANDS, FIELD_WEST, 0.006)
     return scene
 
