@@ -30,7 +30,11 @@ class OpenVinoRuntime:
         if os.environ.get(FLOAT32):
             self.precision = "f32"
         settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-        hints = {**settings, "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32"}
+        # In int8, this is for the steps between convolutions.
+        hints = {
+            **settings,
+            "INFERENCE_PRECISION_HINT": "bf16" if "BF16" in able and self.precision != "f32" else "f32",
+        }
 
         machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"), able, threads
         key = hashlib.sha256(repr((__version__, model.digest, self.precision, machine)).encode()).hexdigest()

@@ -65,9 +65,19 @@ def _merged(pieces: Objects, owner: np.ndarray) -> Objects:
     _, first, owner, sizes = np.unique(owner, return_index=True, return_inverse=True, return_counts=True)
     shapes, grouped, ends = pieces.shapes[first], pieces.shapes[owner.argsort()], sizes.cumsum()
     for cut in np.flatnonzero(sizes > 1):
-        whole = shapely.union_all(grouped[ends[cut] - sizes[cut] : ends[cut]])
-        # Drop the vertices left on straight edges where blocks met.
-        shapes[cut] = shapely.simplify(shapely.normalize(whole), 0, preserve_topology=False)
+        shapes[cut] = _united(grouped[ends[cut] - sizes[cut] : ends[cut]])
     tallies = {name: tally(name, owner, values, len(shapes)) for name, values in pieces.tallies.items()}
     left, top, right, bottom = shapely.bounds(shapes).T
     return Objects(shapely.normalize(shapes), tallies)[np.lexsort((tallies["pixels"], right, top, left, bottom))]
+
+
+def _united(parts: np.ndarray) -> shapely.Polygon:
+    """A piece's holes lie inside its block, so only the shells need the costly union."""
+    rings, part = shapely.get_rings(parts, return_index=True)
+    is_shell = np.diff(part, prepend=-1) > 0
+    whole = shapely.normalize(shapely.union_all(shapely.polygons(rings[is_shell])))
+    # Drop the vertices left on straight edges where blocks met.
+    shell, *holes = shapely.get_rings(shapely.simplify(whole, 0, preserve_topology=False))
+    return shapely.polygons(
+        shell, np.array([*holes, *rings[~is_shell]], object) if holes or not is_shell.all() else None
+    )

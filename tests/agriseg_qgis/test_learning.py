@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from qgis.core import (
+    Qgis,
     QgsApplication,
     QgsProcessingContext,
     QgsProcessingException,
@@ -56,8 +57,9 @@ def test_a_model_trains_maps_with_the_result_and_assesses_it(demo, with_torch, t
     assert results["train"]["STEPS"] == 2 and results["assess"]["F1"] > 0.9
     assert "Crown areas" in (tmp_path / "report.html").read_text()
     # The modeler offers only outputs that it takes to fit.
-    kinds = QgsApplication.processingRegistry().parameterType("file").acceptedOutputTypes()
-    assert model.childAlgorithm("train").algorithm().outputDefinition("OUTPUT").type() in kinds
+    if Qgis.versionInt() >= 34400:  # Earlier versions do not tell.
+        kinds = QgsApplication.processingRegistry().parameterType("file").acceptedOutputTypes()
+        assert model.childAlgorithm("train").algorithm().outputDefinition("OUTPUT").type() in kinds
 
 
 def test_cancelled_training_leaves_its_best_model(demo, with_torch, tmp_path):

@@ -30,7 +30,7 @@ CARD = Card(
     classes=("soil", "crop", "weed"),
     resolution_cm=(0.4, 1.0),
     tile=256,
-    overlap=32,
+    overlap=16,
     training_data=(
         Source(
             "weedNet, training frames",
