@@ -14,6 +14,7 @@ from openvino.passes import ConstantFolding, Manager
 
 CONVOLUTIONS = ("Convolution", "GroupConvolution")
 SMALLEST = 64  # Pixels. Smaller maps cost nothing, and rounding them would move a whole tile.
+NARROW = 16  # Channels. So few, as at the input, gain little and suffer most.
 LARGEST_WEIGHT = 63  # With all 8 bits, sums overflow on processors that have only AVX2.
 KEPT_PERCENT = 95  # Of the tiles; clipping the rest gives all others finer steps.
 BALANCE = 0.6  # How far a faint channel is raised towards the strongest, which its weights then undo.
@@ -71,7 +72,7 @@ def _tensors(graph: openvino.Model) -> Iterator[tuple[str, openvino.Output]]:
     for node in graph.get_ordered_ops():
         if node.get_type_name() in CONVOLUTIONS:
             tensor = node.input_value(0)
-            if tensor.names and np.prod(list(tensor.shape)[2:]) >= SMALLEST:
+            if tensor.names and tensor.shape[1] > NARROW and np.prod(list(tensor.shape)[2:]) >= SMALLEST:
                 yield min(tensor.names), tensor
 
 

@@ -26,6 +26,11 @@ class OpenVinoRuntime:
     def __init__(self, model: Model, threads: int) -> None:
         core = openvino.Core()
         able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        if held := os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA"):
+            able = [
+                *(name for name in able if name != "BF16"),
+                held,
+            ]  # OpenVINO would still claim it, and then fail.
         self.precision = "int8" if model.ranges and "INT8" in able else "bf16" if "BF16" in able else "f32"
         if os.environ.get(FLOAT32):
             self.precision = "f32"

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import os
 import subprocess
 import sys
 import zlib
@@ -147,3 +148,20 @@ def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(tmp_path, monk
         kept.write_bytes(content)
         assert np.array_equal(runtime.start(model, "cpu", 1)(tiles(model.card)), expected)
         assert kept.stat().st_size > 10**6
+
+
+@pytest.mark.parametrize("name", ["trees-fast", "weeds-nir", "weeds-rgb"])
+def test_int8_agrees_with_float32_also_on_a_processor_with_only_avx2(name, tmp_path, monkeypatch):
+    model = catalog.load(name)
+    np.save(tmp_path / "tiles.npy", tiles(model.card))
+    script = """
+import sys, numpy
+from agriseg.core.model import catalog, runtime
+numpy.save("held.npy", runtime.start(catalog.load(sys.argv[1]), "cpu", 1)(numpy.load("tiles.npy")))
+"""
+    variables = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2", "AGRISEG_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-I", "-c", script, name], env=variables, cwd=tmp_path, check=True)
+    found = [np.load(tmp_path / "held.npy"), runtime.start(model, "cpu", 1)(tiles(model.card))]
+    monkeypatch.setenv("AGRISEG_FLOAT32", "1")
+    exact = runtime.start(model, "cpu", 1)(tiles(model.card))[:, : len(model.card.classes)].argmax(1)
+    assert model.ranges and all((s[:, : len(model.card.classes)].argmax(1) == exact).mean() > 0.995 for s in found)
