@@ -27,7 +27,7 @@ def write_inputs(folder: Path, count: int) -> None:
     radii = rng.uniform(1.2, 1.8, len(places))
     for name, shift in (("earlier", 0), ("later", 1.3)):
         kept = rng.permutation(len(places))[:count]
-        crowns = shapely.buffer(shapely.points(places[kept] + shift), radii[kept], 16)
+        crowns = shapely.buffer(shapely.points(places[kept] + shift), radii[kept], quad_segs=16)
         write_features(folder / f"{name}.gpkg", Features(crowns, {}), CRS)
     size, place = (side * 16, side * 20), from_origin(CORNER[0], CORNER[1] + side * 5, 0.25, 0.25)
     with rasterio.open(folder / "mosaic.tif", "w", "GTiff", *size, 2, CRS, place, "uint8", tiled=True) as mosaic:
@@ -38,7 +38,9 @@ def write_inputs(folder: Path, count: int) -> None:
     width = 2 * count**0.5
     nests = rng.uniform(0, width, (count // 50, 2)).repeat(250, 0)
     spots = np.unique(((nests + rng.normal(0, 1.5, nests.shape)) * 20).round(), axis=0) / 20 + CORNER
-    write_features(folder / "weeds.gpkg", Features(shapely.buffer(shapely.points(spots), 0.024, 4), {}), CRS)
+    write_features(
+        folder / "weeds.gpkg", Features(shapely.buffer(shapely.points(spots), 0.024, quad_segs=4), {}), CRS
+    )
     write_features(folder / "field.gpkg", Features(np.array([shapely.box(*CORNER, *CORNER + width)]), {}), CRS)
 
 

@@ -29,7 +29,7 @@ from .ground.sampling import Sampler
 from .ground.validation import Validation, completed
 
 log = logging.getLogger(__name__)
-RATE, ADAPTING_RATE = 2.5e-3, 1e-3
+RATE, HEAD_RATE, ADAPTING_RATE = 2.5e-3, 1e-3, 1.5e-4  # A whole network soon forgets the rest of the field.
 WRITING_S = 3
 ENCODING_SHARE = 0.5  # Of the time, with a frozen encoder.
 FEWEST_ENCODED, MOST_ENCODED = 4, 500
@@ -71,8 +71,9 @@ class Course:
             start, batch = ENCODING_SHARE, 2 * job.batch
             draw = partial(crops, self._pool(draw, began + budget * start, share(progress, 0, start)))
         seconds = math.inf if job.steps else max(budget - (time.monotonic() - began) - WRITING_S, budget / 2)
-        rate = ADAPTING_RATE if self.adapting else RATE
-        schedule = Schedule(batch, rate, job.steps or math.inf, seconds, seed=job.seed)
+        steady = self.adapting and not self.frozen
+        rate = ADAPTING_RATE if steady else HEAD_RATE if self.adapting else RATE
+        schedule = Schedule(batch, rate, job.steps or math.inf, seconds, seed=job.seed, steady=steady)
         log.info("Training on %s.", self.device)
         try:
             fit(

@@ -39,6 +39,7 @@ class Schedule:
     seconds: float = math.inf
     encoder_share: float = 0.3  # A pretrained encoder learns more slowly, and so keeps what it knows.
     seed: int = 0
+    steady: bool = False  # Keeps the batch norms' statistics, which a few square metres would mislead.
 
     def done(self, state: State) -> float:
         return min(1, max(state.step / self.steps, state.seconds / self.seconds))
@@ -164,8 +165,11 @@ class _Stepper:
         for group, share in zip(self.optimizer.param_groups, (1, self.schedule.encoder_share), strict=True):
             group["lr"] = self.schedule.rate * self.schedule.pace(self.state) * share
         torch.manual_seed(self.schedule.seed + self.state.step)  # Dropout, the same after a restart.
+        for layer in self.network.train().modules():
+            if self.schedule.steady and isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
         with mixed_precision(self.device):
-            logits = self.network.train()(inputs.contiguous(memory_format=torch.channels_last))
+            logits = self.network(inputs.contiguous(memory_format=torch.channels_last))
         error = loss(logits.float().contiguous(), targets, weights, self.class_weights)
         self.optimizer.zero_grad()
         self.scaler.scale(error).backward()

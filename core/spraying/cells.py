@@ -17,7 +17,9 @@ def touched(shapes: np.ndarray, reach: float, size: tuple[int, int]) -> np.ndarr
     small = (bounds[:, 2:] - bounds[:, :2]).max(1, initial=0) <= SMALL
     # The chords must lie outside the true circle.
     large = (
-        shapely.buffer(shapes[~small], reach / math.cos(math.pi / 2 / CHORDS), CHORDS) if reach else shapes[~small]
+        shapely.buffer(shapes[~small], reach / math.cos(math.pi / 2 / CHORDS), quad_segs=CHORDS)
+        if reach
+        else shapes[~small]
     )
     cells = rasterize(large, size, all_touched=True, dtype=np.uint8).view(bool)
 

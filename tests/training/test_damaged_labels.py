@@ -58,7 +58,7 @@ def test_any_damage_to_a_layer_or_a_raster(attempt, layer, raster, tmp_path, nam
     else:
         main = "a.shp" if name in ("a.dbf", "a.prj") else name
         (tmp_path / main).unlink(missing_ok=True)
-        path = layer([shapely.Point(500_002, 4_499_998).buffer(1, 2)], main, label=["weed"])
+        path = layer([shapely.Point(500_002, 4_499_998).buffer(1, quad_segs=2)], main, label=["weed"])
     file = (tmp_path / name).read_bytes()
     at = int(where * len(file))
     (tmp_path / name).write_bytes(file[:at] + put + (b"" if cut else file[at + len(put) :]))

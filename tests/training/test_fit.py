@@ -47,6 +47,14 @@ def test_the_best_weights_are_kept_and_not_the_last(tmp_path):
     assert len(seen) > 5 and torch.equal(network[0].weight, seen[2])
 
 
+def test_a_steady_schedule_keeps_the_batch_norms_statistics(tmp_path):
+    network = torch.nn.Sequential(torch.nn.BatchNorm2d(1), torch.nn.Conv2d(1, 2, 1))
+    example = Example(np.full((1, 4, 4), 9, "f4"), np.full((2, 4, 4), 0.5, "f4"), np.ones((4, 4), "f4"))
+    for steady in (True, False):
+        fit(network, lambda _: example, (1, 1), Schedule(2, 1e-3, 3, steady=steady), tmp_path / str(steady))
+        assert bool(network[0].running_mean == 0) == steady
+
+
 def test_a_time_budget_ends_the_run(tmp_path, monkeypatch):
     clock, state = [0.0], State()
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])

@@ -21,7 +21,7 @@ def grid(rows, trees, along=4.0, between=6.0, turn=0.0, stagger=0.0, bend=0.0, j
 
 
 def crowns(places, radius=1.4):
-    return shapely.buffer(shapely.points(places.real.ravel(), places.imag.ravel()), radius, 4)
+    return shapely.buffer(shapely.points(places.real.ravel(), places.imag.ravel()), radius, quad_segs=4)
 
 
 def places_of(shapes):
