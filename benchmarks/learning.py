@@ -19,7 +19,7 @@ def main(job: str, model: str, *mosaics: str) -> None:
             values = {"input": mosaic, "model": model, "classes": folder / "classes.tif"}
             mapping, _ = measured(next(interfaces(job, values, folder / "map.gpkg"))[1])
             labels = folder / ("map-0.gpkg" if job == "trees" else "classes.tif")
-            runs = {
+            runs: dict[str, dict[str, object]] = {
                 "segment.tif": {"input": mosaic, "model": model},
                 "vectorize.gpkg": {"input": folder / "classes.tif"},
                 "assess.html": {"input": labels, "labels": labels},

@@ -1,5 +1,6 @@
 """The spray job: weed polygons and a field in, a prescription out."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from .outputs.staging import staged
 from .result import Outcome
 from .spraying import terminals
 from .spraying.prescription import Prescription, simple
+from .spraying.rates import RateGrid
 from .spraying.weeds import read_weeds, require_nearby
 from .workers import Progress, share
 
+log = logging.getLogger(__name__)
 LONGEST_EDGE_M = 25  # A straight line in metres is a curve in degrees.
 
 
@@ -61,7 +64,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
             if gridded:
                 outline, closed = in_degrees(np.array([field, excluded]))
                 near = in_degrees(weeds[: 0 if excluded.is_empty else None])
-                grid = terminals.RateGrid.of(shapes[features.fields["rate"] > 0], near, outline, closed, job.cell)
+                grid = RateGrid.of(shapes[features.fields["rate"] > 0], near, outline, closed, job.cell)
                 sprayed = grid.share(outline) * field.area
                 if job.terminal == "isoxml":
                     terminals.write_isoxml(new, name, grid, outline, job.rate, field.area)
@@ -70,6 +73,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
             else:
                 terminals.write_shapefile(new / terminals.SHAPEFILE_FOLDERS[job.terminal], name, features)
             terminals.check_room(new, staging.finals["folder"], job.overwrite)
+            log.info("The terminal's files go to %s.", staging.finals["folder"])
         report(1)
         # The saving is against spraying all that may be sprayed.
         whole = (field - excluded).area

@@ -8,6 +8,7 @@ import shapely
 
 from ..errors import InputError
 from ..jobs import SummarizeJob
+from ..options import File
 from .inventory import summary
 from .inventory.planting import Planting
 from .inventory.report import write_report
@@ -25,7 +26,7 @@ NAME_FIELDS = ("name", "plot", "plot_id", "block", "parcel", "field", "id")
 
 def run(job: SummarizeJob, progress: Progress | None = None) -> Outcome:
     report = share(progress, 0, 1)
-    with staged(replace(job, report=job.report or Path(job.output).absolute().with_suffix(".html"))) as staging:
+    with staged(replace(job, report=job.report or _beside(job.output))) as staging:
         trees, plots = read_layer(job.input, job.crs), some_polygons(job.plots) if job.plots else None
         ground, there = Ground.of(trees if len(trees.shapes) or not plots else plots, job), standing(trees)
         crowns = ground.metres(trees)[there]
@@ -63,6 +64,14 @@ def run(job: SummarizeJob, progress: Progress | None = None) -> Outcome:
         write_report(staging.paths["report"], title, totals, shown, table, crowns, missing, fields)
         report(1)
         return Outcome(staging.finals, totals)
+
+
+def _beside(output: File) -> Path:
+    """The user did not name this file, so it may replace only an earlier report."""
+    page = Path(output).absolute().with_suffix(".html")
+    if page.is_file() and b"<title>Orchard inventory" not in page.read_bytes():
+        raise InputError(f"{page} is not a report, and would be replaced; name the report with --report.")
+    return page
 
 
 def _names(plots: Polygons) -> list[str]:

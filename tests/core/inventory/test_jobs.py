@@ -219,7 +219,9 @@ def test_layers_of_few_or_no_trees(layer, flight, tmp_path, caplog, count):
 def test_bad_layers_get_a_message(layer, flight, tmp_path):
     far, output = layer(orchard(shift=(900, 0)), "far.gpkg"), tmp_path / "out.gpkg"
     geopandas.GeoSeries(orchard()).to_file(tmp_path / "bare.shp")
+    (tmp_path / "notes.html").write_text("mine")
     for run, job, cause in (
+        (summarize.run, SummarizeJob(far, tmp_path / "notes.csv", overwrite=True), "not a report"),
         (measure.run, MeasureJob(far, output, mosaic=flight[0]), "outside the mosaic"),
         (compare.run, CompareJob(far, output, later=layer(orchard())), "do not overlap"),
         (summarize.run, SummarizeJob(far, output, plots=layer(orchard())), "No tree"),
