@@ -31,3 +31,4 @@ if __name__ == "__main__":
     if sys.argv[2:]:
         sys.exit(run(Path(sys.argv[1]), sys.argv[2:]))
     asyncio.run(install(Path(sys.argv[1])))
+    os._exit(0)  # rattler's threads now and then abort an interpreter that is shutting down.

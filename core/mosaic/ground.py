@@ -69,12 +69,7 @@ class Ground:
 
 
 def read_layer(file: File, crs: str | None = None) -> Polygons:
-    """It may be empty, but it must not be points or lines."""
     polygons = Polygons.read(file, crs)
-    if polygons.skipped and not len(polygons.shapes):
-        raise InputError(
-            f"{file} holds no polygons, only shapes with no area; buffer them, or give a polygon layer."
-        )
     if polygons.skipped:
         log.warning("%s: %d features have no area, and are left out.", file, polygons.skipped)
     return polygons

@@ -238,7 +238,8 @@ def test_a_raster_beyond_the_limits_is_refused_at_once(tmp_path, size):
 def test_huge_stored_tiles_and_polygons_are_refused_at_once(raster, flight, layer, tmp_path):
     profile = {"tiled": True, "blockxsize": 16384, "blockysize": 16384, "sparse_ok": True}
     rasterio.open(tmp_path / "tiles.tif", "w", "GTiff", 20_000, 20_000, 3, dtype="uint8", **profile).close()
-    round_area = layer([shapely.Point(500_010, 4_499_990).buffer(9, quad_segs=limits.POLYGON_VERTICES // 4 + 9)])
+    ring = 9 * np.exp(2j * np.pi * np.linspace(0, 1, limits.POLYGON_VERTICES + 9, endpoint=False))
+    round_area = layer([shapely.polygons(np.c_[500_010 + ring.real, 4_499_990 + ring.imag])])
     for words in ([tmp_path / "tiles.tif"], [raster(flight("red green blue")), "--area", round_area]):
         done = capped("trees", *words, "--model", "trees-fast", "-o", tmp_path / "t.gpkg")
         assert done.returncode == 2 and "limit" in done.stderr

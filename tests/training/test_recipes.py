@@ -44,7 +44,7 @@ def test_the_recipes_draw_examples_that_fit_their_cards(data):
             (trees.CARD, next(trees.generated())),
             (trees_fast.CARD, trees_fast.draw(scenes, scenes, rng)),
             (weeds_nir.CARD, weeds_nir.draw(pool, rng)),
-            (weeds_rgb.CARD, weeds_rgb.draw(maize, [maize], fields, rng)),
+            (weeds_rgb.CARD, weeds_rgb.draw(maize, [maize], np.ones(1), fields, rng)),
         ):
             assert example.inputs.shape == (3, card.tile, card.tile) and np.isfinite(example.inputs).all()
             assert example.targets[: len(card.classes)].sum(0) == pytest.approx(1, abs=1e-3)

@@ -198,7 +198,7 @@ def test_a_summary_by_plots_whose_names_stay_text(layer, tmp_path):
         table["count"].sum() == 96 and table.missing.tolist() == [1, 0, 0] and table["plot"][1].startswith("Süd")
     )
     assert table.canopy_m2.tolist() == pytest.approx([5.5 * 32, 6.5 * 32, 0], abs=0.02)
-    assert "Süd {{ 7 * 7 }}" in page and not any(text in page for text in ("<script", "<i>", "http"))
+    assert "Süd {{ 7 * 7 }}" in page and not any(text in page for text in ("<script", "<i>", "://"))
     plots = layer(halves[:1], "plots.gpkg", plot="=1+1")
     summarize.run(SummarizeJob(layer(orchard()), tmp_path / "t.csv", plots=plots))
     assert pandas.read_csv(tmp_path / "t.csv")["plot"][0] == "'=1+1"
