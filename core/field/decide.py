@@ -16,7 +16,7 @@ from .evidence import SURE, log_odds, shift
 
 CELL_M, CONTEXT_M, COARSE_M = 9, 2, 0.032
 MAX_CELL, MAX_CONTEXT = 1600, 320  # Pixels, which bounds memory on very fine mosaics.
-PLANT_CM, NEIGHBOURS = 12, 0.7  # A plant is of one kind, so the pixels around have this much say.
+PLANT_CM, NEIGHBOURS = 14, 0.7  # A plant is of one kind, so the pixels around have this much say.
 COARSEST_CM = 5  # Coarser pixels show no rows.
 
 

@@ -9,7 +9,8 @@ from scipy.special import expit
 from .rows import Rows
 
 SURE, UNSURE = 0.25, 0.55  # A network's mean doubt on fields like those it knows, and on strange ones.
-STRENGTH = 4.0
+STRENGTH = 5.5
+LEAF_M, PATCH_M = 0.05, 0.8
 ROWLESS = 2.5  # Towards weed, on margins and headlands.
 SMALLEST_M2 = 4  # Less ground shows no rows.
 CLOSED = 0.7  # Nor does a crop with more cover than this.
@@ -40,9 +41,14 @@ def shift(
         or cover.sum() > CLOSED * valid.sum()
     ):
         return np.zeros_like(cover)
-    rows = Rows.of(crop + 0.3 * weed, valid, pixel_m)
+    sown = crop + 0.5 * weed
+    # Dense patches of weed would drown the rows.
+    sown *= (0.1 / (cv2.blur(sown, (round(PATCH_M / pixel_m) | 1,) * 2) + 0.03)) ** 0.6
+    rows = Rows.of(sown, valid, pixel_m)
     place = rows.nearness - 0.3 * max(float(np.percentile(rows.nearness[plants], 75)), 0)
-    found = STRENGTH * rows.clarity * place - ROWLESS * (1 - rows.clarity)
+    # Leaves reach beyond the row, and go with their plant.
+    total, weight = (cv2.GaussianBlur(plane, (0, 0), LEAF_M / pixel_m) for plane in (cover * place, cover))
+    found = STRENGTH * rows.clarity * total / (weight + 1e-3) - ROWLESS * (1 - rows.clarity)
     if rows.clarity and plants.sum() > 200:
         odds = log_odds(crop, weed)[plants]
         sizes = [cv2.GaussianBlur(cover, (0, 0), sigma) for sigma in (1, 3)]

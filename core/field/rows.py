@@ -6,9 +6,9 @@ import numpy as np
 from scipy import fft, ndimage
 
 SPACINGS_M = (0.12, 1.4)
-REACH_M = 1.2  # Along a row. Longer would bridge more gaps, and follow curves less.
-PLANT_M, ROW_M, ACROSS_M = 0.15, 0.025, 0.35
-FAINT, CLEAR = 4, 10  # The rows' direction stands out this many times from a typical one.
+REACH_M = 1.6  # Along a row. Longer would bridge more gaps, and follow curves less.
+PLANT_M, ROW_M, ACROSS_M = 0.15, 0.025, 0.25
+FAINT, CLEAR = 2.2, 4.5  # The rows' direction stands out this many times from a typical one.
 
 
 @dataclass(frozen=True)

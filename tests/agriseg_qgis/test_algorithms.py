@@ -54,7 +54,9 @@ def test_cancel_fails_the_run_and_keeps_the_earlier_output(demo, tmp_path):
     output.write_text("earlier")
     with pytest.raises(QgsProcessingException, match="Cancelled"):
         run("maptrees", feedback, INPUT=str(demo / "orchard.tif"), RESOLUTION=3, OUTPUT=str(output))
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    # A slow machine keeps its finished blocks, to go on from.
+    left = [path for path in tmp_path.rglob("*") if path.is_file() and "blocks" not in path.parts]
+    assert [path.read_text() for path in left] == ["earlier"]
 
 
 def test_the_area_of_interest_may_be_a_selection_of_unsaved_edits(demo):
