@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -65,5 +65,6 @@ def run(job: WeedsJob, progress: Progress | None = None) -> Result:
 
 def _cell(decision: Decision, numbers: list[int], window: Window) -> tuple[Traced, np.ndarray]:
     classes, confidence = decision.cell(window)
+    confidence = reduce(np.maximum, (decision.supported(confidence, classes == number) for number in numbers))
     chosen = np.isin(classes, numbers, kind="sort") & decision.store.plan.area.mask(window)
     return traced(window, classes, chosen, confidence=confidence), classes

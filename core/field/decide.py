@@ -17,6 +17,7 @@ from .evidence import SURE, log_odds, shift
 CELL_M, CONTEXT_M, COARSE_M = 9, 2, 0.032
 MAX_CELL, MAX_CONTEXT = 1600, 320  # Pixels, which bounds memory on very fine mosaics.
 PLANT_CM, NEIGHBOURS = 14, 0.7  # A plant is of one kind, so the pixels around have this much say.
+SPECK_CM = 5  # Most false weeds are smaller than this.
 COARSEST_CM = 5  # Coarser pixels show no rows.
 
 
@@ -66,7 +67,8 @@ class Decision:
             cover, share = odds[crop] + odds[weed], np.zeros((), np.float32)
             if not self.job.fallow:
                 moved = self._shift(stored[crop], stored[weed], valid, around)[own].ravel()[spots]
-                near = (self._around(stored[kind])[own].ravel()[spots] / np.float32(FULL) for kind in (crop, weed))
+                blurred = (self._around(stored[kind], PLANT_CM)[own] for kind in (crop, weed))
+                near = (plane.ravel()[spots] / np.float32(FULL) for plane in blurred)
                 leaning = (1 - NEIGHBOURS) * log_odds(odds[crop], odds[weed]) + NEIGHBOURS * log_odds(*near)
                 share = 1 / (1 + np.exp(-(leaning + moved).clip(-30, 30)))
             odds[crop], odds[weed] = cover * share, cover * (1 - share)
@@ -77,8 +79,12 @@ class Decision:
         confidence.ravel()[spots] = odds.max(0) / np.maximum(odds.sum(0), 1e-9) * FULL
         return classes, confidence
 
-    def _around(self, plane: np.ndarray) -> np.ndarray:
-        side = 2 * round(PLANT_CM / self.store.plan.grid.pixel_cm / 2) + 1
+    def supported(self, confidence: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The confidence of the chosen pixels, lowered where few of those around are chosen too."""
+        return self._around(confidence * chosen, SPECK_CM) * chosen
+
+    def _around(self, plane: np.ndarray, cm: float) -> np.ndarray:
+        side = 2 * round(cm / self.store.plan.grid.pixel_cm / 2) + 1
         return cv2.blur(cv2.blur(plane, (side, side)), (side, side))
 
     def _shift(self, crop: np.ndarray, weed: np.ndarray, valid: np.ndarray, window: Window) -> np.ndarray:

@@ -10,6 +10,7 @@ from .rows import Rows
 
 SURE, UNSURE = 0.25, 0.55  # A network's mean doubt on fields like those it knows, and on strange ones.
 STRENGTH = 5.5
+IN_ROW = 2.3  # At most, since weeds grow in the rows too.
 LEAF_M, PATCH_M = 0.05, 0.8
 ROWLESS = 2.5  # Towards weed, on margins and headlands.
 SMALLEST_M2 = 4  # Less ground shows no rows.
@@ -48,7 +49,7 @@ def shift(
     place = rows.nearness - 0.3 * max(float(np.percentile(rows.nearness[plants], 75)), 0)
     # Leaves reach beyond the row, and go with their plant.
     total, weight = (cv2.GaussianBlur(plane, (0, 0), LEAF_M / pixel_m) for plane in (cover * place, cover))
-    found = STRENGTH * rows.clarity * total / (weight + 1e-3) - ROWLESS * (1 - rows.clarity)
+    found = rows.clarity * np.minimum(STRENGTH * total / (weight + 1e-3), IN_ROW) - ROWLESS * (1 - rows.clarity)
     if rows.clarity and plants.sum() > 200:
         odds = log_odds(crop, weed)[plants]
         sizes = [cv2.GaussianBlur(cover, (0, 0), sigma) for sigma in (1, 3)]

@@ -29,6 +29,15 @@ def test_weeds_and_crop_follow_the_pixels(field, ndvi_model, tmp_path):
         assert np.bincount(classes.read(1).ravel()).tolist() == [28690, 400, 910]
 
 
+def test_a_speck_is_less_sure_than_a_plant_of_the_same_colour(raster, ndvi_model, tmp_path):
+    nir = np.full((100, 300), 100, np.uint16)
+    nir[10:12, 20:22] = nir[50:70, 100:120] = 230
+    mosaic = raster(np.stack([np.full_like(nir, 100), nir]), names=("red", "nir"), cm=1)
+    found = map_weeds(mosaic, tmp_path / "weeds.gpkg", model=ndvi_model, resolution=1)
+    speck, plant = geopandas.read_file(found.output).conf
+    assert 0 < speck < plant / 2
+
+
 def test_weeds_are_cut_at_the_area_of_interest(field, ndvi_model, layer, tmp_path):
     area = layer([shapely.box(500_015, 4_499_990, 500_025, 4_499_998)])
     result = map_weeds(field, tmp_path / "weeds.gpkg", model=ndvi_model, area=area)
