@@ -4,9 +4,10 @@ check.py [lint] [engine] [qgis]   runs only the named parts
 """
 
 import os
+import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from environments import ENVS, ROOT, call, once, python
 
@@ -44,11 +45,29 @@ def qgis() -> None:
     call(*conda, "pytest", "-ra", "--confcutdir", QGIS_TESTS, QGIS_TESTS, cwd=ROOT, env=variables)
 
 
+def everything() -> None:
+    """The engine's tests run beside the rest, since many of both keep only one core busy."""
+    python("dev", "[dev]")
+    with TemporaryFile("w+") as log:
+        rest = subprocess.Popen([sys.executable, __file__, "lint", "qgis"], stdout=log, stderr=log)
+        try:
+            engine()
+        finally:
+            status = rest.wait()
+            log.seek(0)
+            print(log.read(), flush=True)
+    if status:
+        sys.exit(status)
+
+
 if __name__ == "__main__":
     parts = {"lint": lint, "engine": engine, "qgis": qgis}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     os.environ["AGRISEG_HOME"] = str(ENVS / "home")  # Tests leave the user's own folder alone.
-    for name in sys.argv[1:] or parts:
+    os.environ["OMP_WAIT_POLICY"] = "passive"  # Torch's idle threads would hold up the other tests.
+    for name in sys.argv[1:]:
         parts[name]()
-    print("All checks passed.")
+    if not sys.argv[1:]:
+        everything()
+    print("Passed:", ", ".join(sys.argv[1:] or parts))
