@@ -13,7 +13,7 @@ ARCHITECTURES = (
     *("deeplabv3plus", "se-deeplabv3plus", "cbam-deeplabv3plus", "cbam-deeplabv3plus-lite"),
     *("pan-densenet121", "pan-densenet121-fine", "pan-resnet18", "pan-resnet50", "pan-resnet101"),
     *("fcn8s", "improved-fcn8s", "improved-fcn8s-fine"),
-    "dinov2-small",
+    *("dinov2-small", "dinov2-small-colours"),
 )
 
 

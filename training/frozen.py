@@ -44,4 +44,4 @@ class Remembering(nn.Module):
         key = hashlib.sha256(tile.cpu().numpy().tobytes()).digest()
         if key not in self.seen:
             self.seen[key] = self.network.encoded(tile)
-        return self.network.learner(self.seen[key].to(next(self.network.learner.parameters()).device))
+        return self.network.corrected(self.network.learner(self.seen[key].to(tile.device)), tile)

@@ -46,7 +46,9 @@ class Polygons:
             raise InputError(f"The CRS of {path} is not in UTF-8; save the layer again.") from error
         kept = ~shapely.is_empty(shapes) if points else shapely.area(shapes) > 0
         if len(shapes) and not (points or kept.any()):
-            raise InputError(f"{path} holds no polygons, only points or shapes with no area; give a polygon layer.")
+            raise InputError(
+                f"{path} holds no polygons, only points or shapes with no area; give a polygon layer."
+            )
         fields = {
             name.lower() if name.lower() in OUR_FIELDS else name: _typed(values, dtype)[kept]
             for name, values, dtype in zip(info["fields"], columns, info["dtypes"], strict=True)

@@ -8,9 +8,10 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from ..model.card import Card, Source
+from ..model.card import CORE, Card, Source
 from ..model.encoders import DINOV2
 from .attention import Cbam, SqueezeExcitation
+from .colours import with_colours
 from .deeplab import DeepLab, LiteDeepLab
 from .dino import Dino, DinoSegmenter
 from .fcn import Fcn, FineFcn, ImprovedFcn
@@ -52,6 +53,7 @@ class FrozenDino:
 class Architecture(NamedTuple):
     build: Callable[[Any, int, int], nn.Module]  # From the encoder, and the numbers of inputs and outputs.
     encoder: Encoder | FrozenDino | None = None
+    colours: bool = False  # In mapping, each tile's own colours correct the outlines of crowns.
 
 
 def _deeplab(attention: Callable[[int], nn.Module]) -> Architecture:
@@ -65,6 +67,7 @@ def _pan(encoder: Encoder) -> Architecture:
 MOBILENET = Encoder("mobilenetv2_100.ra_in1k", (1, 2, 4), stride=16)
 DENSENET = Encoder("densenet121.ra_in1k")
 VGG = Encoder("vgg16_bn.tv_in1k", (2, 3, 4), terms="BSD-3-Clause")
+DINO = Architecture(lambda encoder, _, outputs: DinoSegmenter(encoder, outputs), FrozenDino())
 ARCHITECTURES = {
     "deeplabv3plus": _deeplab(nn.Identity),
     "se-deeplabv3plus": _deeplab(SqueezeExcitation),
@@ -76,7 +79,8 @@ ARCHITECTURES = {
     "fcn8s": Architecture(lambda encoder, _, outputs: Fcn(encoder, outputs), VGG),
     "improved-fcn8s": Architecture(lambda _, inputs, outputs: ImprovedFcn(inputs, outputs)),
     "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
-    "dinov2-small": Architecture(lambda encoder, _, outputs: DinoSegmenter(encoder, outputs), FrozenDino()),
+    "dinov2-small": DINO,
+    "dinov2-small-colours": DINO._replace(colours=True),
 }
 
 
@@ -85,11 +89,16 @@ class Logits(nn.Module):
 
     def __init__(self, card: Card, pretrained: bool = False) -> None:
         super().__init__()
-        (build, encoder), inputs = ARCHITECTURES[card.architecture], len(card.channels)
+        (build, encoder, colours), inputs = ARCHITECTURES[card.architecture], len(card.channels)
         self.body = build(encoder and encoder(inputs, pretrained), inputs, card.outputs)
+        self.colours = colours and (len(card.classes), card.extras) == (2, (CORE,))
 
     def forward(self, channels: Tensor) -> Tensor:
-        return self.body(standardized(channels))
+        return self.corrected(self.body(standardized(channels)), channels)
+
+    def corrected(self, logits: Tensor, channels: Tensor) -> Tensor:
+        """Not in training, where the network would learn to lean on the colours."""
+        return with_colours(logits, standardized(channels)) if self.colours and not self.training else logits
 
     @property
     def learner(self) -> nn.Module:

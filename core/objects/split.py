@@ -13,10 +13,10 @@ import numpy as np
 from .spacing import spaced
 
 DEEP_PASS = 0.9  # A pass below this share of the lower summit parts two trees.
-BOUGH = 0.5  # A summit below this share of its neighbour is only a part of it.
+BOUGH = 0.45  # A summit below this share of its neighbour is only a part of it.
 BLUR_M = 0.2
 # A network's cores are noisy, so they get more blur, which in turn makes every pass shallow.
-CORE_BLUR_M, CORE_PASS, CORE_POWER = 0.58, 0.98, 0.6
+CORE_BLUR_M, CORE_PASS, CORE_POWER = 0.58, 0.98, 0.7
 USUAL_PIXEL = (0.11, 0.11)  # A network sees crowns of one size in pixels, whatever they are on the ground.
 FAINTEST_CORE = 68  # Of 255. Leaves with no middle to them are rough grass or scrub.
 GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.

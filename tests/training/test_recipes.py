@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from agriseg.training.crowns import crown_targets
-from agriseg.training.recipes import trees, trees_fast, weeds_nir, weeds_rgb
+from agriseg.training.recipes import pictures, trees, trees_fast, weeds_nir, weeds_rgb
 from agriseg.training.scenes.field import field
-from agriseg.training.scenes.mixed import mixed_scenes, shaded_scenes
+from agriseg.training.scenes.mixed import mixed_scenes, shaded_scenes, uneven_scenes
 from agriseg.training.scenes.orchard import Planting, orchard
 
 
@@ -35,14 +35,15 @@ def test_the_recipes_draw_examples_that_fit_their_cards(data):
     real = np.float32(
         [np.dstack([scene.image / 255, np.broadcast_to(kind, scene.image.shape)]) for kind in np.eye(3)]
     )
-    made = (kind(real, range(3), trees.CARD.tile) for kind in (mixed_scenes, shaded_scenes))
+    made = (kind(real, range(3), trees.CARD.tile) for kind in (mixed_scenes, shaded_scenes, uneven_scenes))
     scenes = [trees_fast.packed(tile) for tiles in made for tile in tiles]
+    outlined = [trees_fast.packed(next(pictures.outlined_tiles(data, trees.CARD.tile, 1)))]
     maize = weeds_rgb.real_site(data / "weedsgalore/2023-06-06_0161.labels.tif")
     fields = [weeds_rgb.generated_site(seed, [maize]) for seed in range(3)]
     for _ in range(8):
         for card, example in (
             (trees.CARD, next(trees.generated())),
-            (trees_fast.CARD, trees_fast.draw(scenes, scenes, rng)),
+            (trees_fast.CARD, trees_fast.draw(scenes, outlined, scenes, rng)),
             (weeds_nir.CARD, weeds_nir.draw(pool, rng)),
             (weeds_rgb.CARD, weeds_rgb.draw(maize, [maize], np.ones(1), fields, rng)),
         ):

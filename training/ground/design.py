@@ -51,7 +51,7 @@ def design(job: TrainJob, sites: list[Site], sized: bool, base: Card | None) -> 
         TILE,
         overlap=32,
     )
-    if card.architecture == "dinov2-small" and (len(card.channels) != 3 or job.from_scratch):
+    if card.architecture.startswith("dinov2") and (len(card.channels) != 3 or job.from_scratch):
         raise InputError("dinov2-small is pretrained on three channels; give three, and leave out --from-scratch.")
     card = card.using(bands)
     require_bands(replace(card, name=card.name or "to train"), bands)

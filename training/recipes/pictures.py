@@ -1,17 +1,17 @@
-"""Real pictures for the tree models: NEON's boxed plots, and tiles that are model-labelled from a few spots.
+"""Real pictures for the tree models, all of them model-labelled.
 
-A vision-language model marked some hundreds of spots as open ground, foliage or hedgerow. A linear
-probe on DINOv2's features spreads those marks over whole tiles.
+SAM 2.1 (tiny) outlined the trees in NEON's boxes; an outline is sure if SAM rated it above 0.76. In other
+pictures a vision-language model marked some hundreds of spots as open ground, foliage or hedgerow, and a
+linear probe on DINOv2's features spreads those marks over whole tiles.
 """
 
 import csv
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import cv2
 import numpy as np
-import pyogrio.raw
-import shapely
 import torch
 
 from ...core.model.card import Source
@@ -20,16 +20,19 @@ from ...core.mosaic.files import opened
 from ...core.networks.dino import LAYERS, PATCH, WIDTH
 from ..augment import view
 from ..crowns import crown_targets
-from ..scenes.paint import log_uniform
+from ..scenes.paint import blur, log_uniform
 
 SOURCES = (
     Source("NEON plots", "NEON; boxes by B. Weinstein, weecology/DeepForest", "images CC0; boxes MIT"),
+    Source("facebook/sam2.1-hiera-tiny, which outlined those boxes", "Meta AI", "Apache-2.0"),
     Source("South Tyrol, model-labelled", "Autonome Provinz Bozen", "reported as CC BY 4.0"),
     Source("Boruszyn, model-labelled", "A. Zaborowski, OpenStreetMap-PL", "CC BY 3.0"),
     Source("Caliterra, model-labelled", "OpenDroneMap", "CC0"),
     Source("Brighton Beach, model-labelled", "P. Toffanin", "BSD-2-Clause"),
 )
 SPOTS = Path(__file__).parents[2] / "resources" / "labels" / "model-labelled-spots.csv"
+OUTLINES = SPOTS.with_name("model-labelled-outlines.csv")  # Columns and rows in turn.
+CROWN_PIXELS = 45
 KINDS = ("open", "foliage", "hedge")
 # Pictures, tiles cut from each, and the zoom that brings their trees to an orchard's size.
 UNLABELLED = (
@@ -45,18 +48,21 @@ def picture(path: Path) -> np.ndarray:
         return np.dstack(dataset.read((1, 2, 3))) / np.float32(255)
 
 
-def boxed_plot(path: Path) -> np.ndarray:
-    """Image, targets and known pixels. A box says that its middle is canopy, and what is outside is not."""
-    with opened(str(path)) as plot:
-        to_pixels, image = ~plot.transform, picture(path)
-    crowns, boxes = np.zeros((2, *image.shape[:2]), np.int32)
-    bounds = shapely.bounds(shapely.from_wkb(pyogrio.raw.read(path.with_suffix(".boxes.gpkg"))[2]))
-    for number, (west, south, east, north) in enumerate(bounds, 1):
-        corner, opposite = np.array([to_pixels @ (west, north), to_pixels @ (east, south)])
-        cv2.ellipse(crowns, (((corner + opposite) / 2).tolist(), (opposite - corner).tolist(), 0), number, -1)
-        cv2.rectangle(boxes, corner.astype(int).tolist(), opposite.astype(int).tolist(), 1, -1)
-    targets = crown_targets(crowns)
-    return np.dstack([image, targets, (boxes == 0) | (targets[..., 1] > 0.25)])
+def outlined_tiles(data: Path, size: int, each: int) -> Iterator[np.ndarray]:
+    """Image, targets and known pixels. Not every tree has a box, so only the ground beside a crown is known."""
+    rng, rows = np.random.default_rng(7), csv.DictReader(OUTLINES.read_text().splitlines())
+    for name, trees in groupby(rows, lambda row: row["picture"]):
+        image, sure = picture(data / "neon" / name), [False]
+        crowns = np.zeros(image.shape[:2], np.int32)
+        for number, tree in enumerate(trees, 1):
+            cv2.fillPoly(crowns, [np.array(tree["outline"].split(), np.int32).reshape(-1, 2)], number)
+            sure.append(tree["sure"] == "1")
+        good = np.array(sure)[crowns]
+        known = (blur(good, 5) > 0.03) & (blur((crowns > 0) & ~good, 4) < 0.03)
+        width = 2 * np.sqrt(np.median(np.unique(crowns[good], return_counts=True)[1]) / np.pi)
+        for _ in range(each):
+            zoom = float(np.clip(CROWN_PIXELS / width * rng.lognormal(0, 0.2), 0.4, 1.2))
+            yield view(rng, np.dstack([blur(image, 0.35 / zoom), crown_targets(crowns), known]), size, zoom)
 
 
 def spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:

@@ -15,11 +15,11 @@ from numpy.random import Generator
 from ...core.model.card import CORE, Card, Source
 from ...core.model.channels import mock_blue
 from ...core.networks import FrozenDino, Logits
-from ..augment import as_mapped, other_colours, other_lens, view
+from ..augment import as_mapped, other_colours, other_lens
 from ..crowns import with_background
 from ..fit import UNKNOWN, Example, Schedule, fit
 from ..frozen import crops, encoded
-from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
+from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
 from ..scenes.paint import blur
 from . import pictures
 from .command import Trained, run
@@ -28,7 +28,7 @@ log = logging.getLogger("agriseg.training")
 CARD = Card(
     name="trees",
     description="Tree crowns in orchards and groves in leaf. It is not made for forest, vines or trellised rows.",
-    architecture="dinov2-small",
+    architecture="dinov2-small-colours",
     channels=("red", "green", "blue"),
     optional=("blue",),
     classes=("background", "canopy"),
@@ -44,9 +44,9 @@ CARD = Card(
     ),
 )
 SCHEDULE = Schedule(steps=4000, batch=8, rate=3e-3)
-GENERATED, MIXED, SHADED = 600, 800, 400
-BOLDNESS = 0.6  # Log odds for canopy. Without them, doubt on real imagery shrinks crowns by a tenth.
-SHARES = {"generated": 0.36, "mixed": 0.3, "shaded": 0.23, "real": 0.09, "neon": 0.02}
+GENERATED, MIXED, SHADED, UNEVEN = 600, 800, 400, 400
+BOLDNESS = 0.2  # Log odds for canopy, since doubt on real imagery shrinks crowns.
+SHARES = {"generated": 0.27, "mixed": 0.22, "shaded": 0.15, "uneven": 0.15, "real": 0.09, "outlined": 0.12}
 
 
 def example(rng: Generator, tile: np.ndarray, known: np.ndarray | float = 1.0) -> Example:
@@ -73,11 +73,14 @@ def mixed(real: np.ndarray) -> Iterator[Example]:
     return (example(rng, tile) for tile in mixed_scenes(real, range(GENERATED, GENERATED + MIXED), CARD.tile))
 
 
-def boxed(data: Path) -> Iterator[Example]:
+def uneven(real: np.ndarray) -> Iterator[Example]:
+    rng = np.random.default_rng(6)
+    return (example(rng, tile) for tile in uneven_scenes(real, range(6000, 6000 + UNEVEN), CARD.tile))
+
+
+def outlined(data: Path) -> Iterator[Example]:
     rng = np.random.default_rng(4)
-    for path in sorted(data.glob("neon/*.tif")):
-        tile = view(rng, pictures.boxed_plot(path), CARD.tile, rng.uniform(0.55, 1))
-        yield example(rng, tile, tile[..., 5])
+    return (example(rng, tile, tile[..., 5]) for tile in pictures.outlined_tiles(data, CARD.tile, 4))
 
 
 def firm(inputs: np.ndarray, tile: np.ndarray) -> Example:
@@ -117,7 +120,8 @@ def pools(network: Logits, data: Path, work: Path) -> dict[str, list[Example]]:
         "generated": generated,
         "mixed": partial(mixed, real),
         "shaded": partial(shaded, real),
-        "neon": partial(boxed, data),
+        "uneven": partial(uneven, real),
+        "outlined": partial(outlined, data),
     }
     found = {name: kept(network, work / f"{name}.npz", examples) for name, examples in parts.items()}
     return found | {"real": list(map(firm, features, real))}

@@ -13,9 +13,9 @@ from ...core.model.on_torch import rebuilt
 from ...core.networks import MOBILENET, Logits, activated
 from ..augment import flipped, other_texture
 from ..fit import Example, Schedule, fit
-from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes
+from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
 from ..scenes.paint import blur
-from . import trees
+from . import pictures, trees
 from .command import Trained, run
 
 CARD = replace(
@@ -25,10 +25,10 @@ CARD = replace(
     architecture="cbam-deeplabv3plus-lite",
     training_data=(*trees.CARD.training_data, MOBILENET.source),
 )
-SCHEDULE = Schedule(steps=5000, batch=6, rate=4e-3, encoder_share=0.5)
+SCHEDULE = Schedule(steps=4500, batch=6, rate=4e-3, encoder_share=0.5)
 # Mostly plain: a small network tells pasted crowns from real ground by their sharpness alone.
-PLAIN, MIXED, SHADED = 3600, 700, 300
-REAL_SHARE = 0.15
+PLAIN, MIXED, SHADED, UNEVEN = 3000, 500, 300, 700
+REAL_SHARE, OUTLINED_SHARE = 0.13, 0.07
 
 
 def packed(tile: np.ndarray) -> np.ndarray:
@@ -51,16 +51,16 @@ def trusted(tile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.dstack([tile[..., :3], canopy, tile[..., 4] * canopy]), np.where(canopy, 0.3, ~near).astype("f4")
 
 
-def draw(real: list[np.ndarray], scenes: list[np.ndarray], rng: Generator) -> Example:
+def draw(real: list[np.ndarray], outlined: list[np.ndarray], scenes: list[np.ndarray], rng: Generator) -> Example:
     """One tile, or quarters of four: more variety in a small batch, and no verdict from the tile's mood."""
 
     def part(size: int) -> Example:
-        pool = real if rng.random() < REAL_SHARE else scenes
+        pool = (real, outlined, scenes)[np.searchsorted([REAL_SHARE, REAL_SHARE + OUTLINED_SHARE], rng.random())]
         top, left = rng.integers(CARD.tile - size + 1, size=2)
         tile = flipped(rng, pool[rng.integers(len(pool))][top : top + size, left : left + size]) / np.float32(255)
         if rng.random() < 0.65:
             tile[..., :3] = other_texture(rng, tile[..., :3], real[rng.integers(len(real))][..., :3])
-        tile, known = trusted(tile) if pool is real else (tile, np.ones((), np.float32))
+        tile, known = trusted(tile) if pool is real else (tile, tile[..., 5:].prod(2))
         # Canopy counts extra: on unfamiliar imagery a network's doubt otherwise eats into the crowns.
         return trees.example(rng, tile, known * (1 + 0.4 * tile[..., 3]))
 
@@ -78,7 +78,9 @@ def train(data: Path, work: Path) -> Trained:
     scenes = list(map(packed, plain_scenes(range(PLAIN), CARD.tile)))
     scenes += map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile))
     scenes += map(packed, shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))
-    network, sample = Logits(CARD, pretrained=True), partial(draw, real, scenes)
+    scenes += map(packed, uneven_scenes(tiles, range(30_000, 30_000 + UNEVEN), CARD.tile))
+    outlined = list(map(packed, pictures.outlined_tiles(data, CARD.tile, 6)))
+    network, sample = Logits(CARD, pretrained=True), partial(draw, real, outlined, scenes)
     fit(network, sample, (1, 1), SCHEDULE, work / "trees-fast.safetensors")
     return network, sample
 

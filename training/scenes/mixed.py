@@ -21,9 +21,7 @@ def plain_scenes(seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
 
 def mixed_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
     """Generated crowns, often of real leaves, and often on real ground."""
-    bare, woods = _mostly(real, 0, 0.9), _mostly(real, 1, 0.7)
-    woods = woods[np.argsort(np.diff(woods, axis=1).std((1, 2, 3)))[len(woods) // 3 :]]  # The sharper ones.
-    lawns = bare[np.argsort((bare[..., 1] - bare[..., 0]).mean((1, 2)))[-len(bare) // 4 :]]
+    bare, lawns, woods = _pictures(real)
     for seed in seeds:
         rng = np.random.default_rng([seed, 1])
         planting, grounds = Planting.random(rng), lawns if rng.random() < 0.3 else bare
@@ -38,6 +36,24 @@ def mixed_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[
         )
         backdrop = other_colours(rng, floor) if rng.random() < 0.6 else None
         yield _planes(orchard(seed, size, planting, backdrop, leaves if rng.random() < 0.6 else None))
+
+
+def uneven_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
+    """Trees that are easily left out of a count: crowded in a row, ailing, or young and on grass."""
+    bare, lawns, woods = _pictures(real)
+    for seed in seeds:
+        rng = np.random.default_rng([seed, 3])
+        young = rng.random() < 0.4
+        width = rng.uniform(11, 26) if young else rng.uniform(28, 52)
+        gap = rng.uniform(30, 55) if young else width * rng.uniform(0.6, 1.15)
+        row_gap = max(gap * rng.uniform(1, 1.5), width * rng.uniform(1, 1.5))
+        planting = Planting(width, gap, row_gap, rng.uniform(0, np.pi), rng.random(), 0.08, 0.1, 0.15, 0.2, 0.18)
+        floor, leaves = (
+            view(rng, flipped(rng, rng.choice(tiles)), size, log_uniform(rng, 0.5, 1.2))
+            for tiles in (lawns if young else bare, woods)
+        )
+        backdrop = other_colours(rng, floor) if rng.random() < 0.55 else None
+        yield _planes(orchard(seed, size, planting, backdrop, leaves if rng.random() < 0.5 else None))
 
 
 def shaded_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -61,6 +77,13 @@ def shaded_scenes(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator
 
 def _planes(scene: Orchard) -> np.ndarray:
     return np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
+
+
+def _pictures(real: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Open ground, the greenest of it, and the sharper foliage."""
+    bare, woods = _mostly(real, 0, 0.9), _mostly(real, 1, 0.7)
+    lawns = bare[np.argsort((bare[..., 1] - bare[..., 0]).mean((1, 2)))[-len(bare) // 4 :]]
+    return bare, lawns, woods[np.argsort(np.diff(woods, axis=1).std((1, 2, 3)))[len(woods) // 3 :]]
 
 
 def _mostly(real: np.ndarray, kind: int, least: float) -> np.ndarray:

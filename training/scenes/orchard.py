@@ -30,6 +30,7 @@ class Planting:
     missing: float = 0.05
     saplings: float = 0.0
     size_spread: float = 0.1
+    ailing: float = 0.0  # The share of trees that have lost leaves, or their colour.
 
     @classmethod
     def random(cls, rng: Generator) -> "Planting":
@@ -92,7 +93,10 @@ def orchard(
     rim = 1 - blur(crowns > 0, planting.diameter / 12)
     gaps = noise(rng, size, rng.uniform(1.5, 4), 2) - tufts / 2 + 3 * rim > rng.uniform(1.8, 7)
     opacity = blur((crowns > 0) & ~gaps, 0.55)
-    albedo = over(site.albedo, leaves(rng, crowns, tufts, foliage, site.albedo), opacity)
+    canopy = leaves(rng, crowns, tufts, foliage, site.albedo)
+    if planting.ailing:
+        canopy, opacity = ailing(rng, crowns, planting.ailing, canopy, opacity)
+    albedo = over(site.albedo, canopy, opacity)
     albedo *= np.exp(grain(rng, size))[..., None]
     # Light grazes a crown's rim, and little reaches the ground beneath it.
     albedo *= 1 - max(rng.uniform(-0.3, 0.45), 0) * (4 * rim * (1 - rim))[..., None] ** 2
@@ -158,6 +162,20 @@ def leaves(
     return (
         texture * own_tint.astype(np.float32)[cv2.dilate(crowns.astype(np.float32), np.ones((3, 3))).astype(int)]
     )
+
+
+def ailing(
+    rng: Generator, crowns: np.ndarray, share: float, canopy: np.ndarray, opacity: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some crowns as grey twigs or pale leaves, through which the ground shows."""
+    count, size = crowns.max() + 1, len(crowns)
+    loss = np.float32((rng.random(count) < share) * rng.uniform(0.4, 1, count))[outlined(crowns)]
+    grey, pale = ((10, 60), (0.05, 0.3), (0.25, 0.6)), ((55, 90), (0.4, 0.75), (0.4, 0.65))
+    twigs = (
+        colour(rng, *(grey if rng.random() < 0.65 else pale)) * np.exp(0.25 * noise(rng, size, 2, 2))[..., None]
+    )
+    thinned = ramp(noise(rng, size, 2.5, 2) - rng.uniform(0, 1)) * loss
+    return over(canopy, twigs, loss), opacity * (1 - 0.7 * thinned)
 
 
 def light(

@@ -23,7 +23,7 @@ def test_the_train_job_offers_every_network():
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_weight_shapes_a_full_size_output_for_any_channels_and_classes(name):
-    channels = ("green", "red", "nir", "ndvi")[name == "dinov2-small" :]  # Its frozen encoder takes three.
+    channels = ("green", "red", "nir", "ndvi")[name.startswith("dinov2") :]  # Its frozen encoder takes three.
     built = network(name, channels, 5)
     logits = built(torch.rand(2, len(channels), 64, 96))
     logits.sum().backward()
