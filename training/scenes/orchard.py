@@ -169,7 +169,7 @@ def ailing(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some crowns as grey twigs or pale leaves, through which the ground shows."""
     count, size = crowns.max() + 1, len(crowns)
-    loss = np.float32((rng.random(count) < share) * rng.uniform(0.4, 1, count))[outlined(crowns)]
+    loss = ((rng.random(count) < share) * rng.uniform(0.4, 1, count)).astype(np.float32)[outlined(crowns)]
     grey, pale = ((10, 60), (0.05, 0.3), (0.25, 0.6)), ((55, 90), (0.4, 0.75), (0.4, 0.65))
     twigs = (
         colour(rng, *(grey if rng.random() < 0.65 else pale)) * np.exp(0.25 * noise(rng, size, 2, 2))[..., None]
