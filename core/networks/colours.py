@@ -27,15 +27,15 @@ def with_colours(logits: Tensor, image: Tensor) -> Tensor:
 
 def _log_ratio(image: Tensor, weights: Tensor, valid: Tensor) -> Tensor:
     """How much commoner each pixel's colour is under the first of two weightings than under the second."""
-    red, green, blue = (image.flatten(2) + 3).clamp(min=1).log().unbind(1)
+    red, green, blue = (image.flatten(2) + 3).clamp(min=1.0).log().unbind(1)
     axes, share = torch.stack([red + green + blue, green - red, green - blue], 1), valid.flatten(2).float()
     share = share / (share.sum(2, keepdim=True) + 1)
     axes = axes - (axes * share).sum(2, keepdim=True)
     axes = (axes / ((axes * axes * share).sum(2, keepdim=True) + 1e-4).sqrt()).clamp(-SPREAD, SPREAD)
     # A histogram with soft bins is a product of matrices, which every runtime has.
     places = (axes[:, :, None] + SPREAD) * ((BINS - 1) / (2 * SPREAD))
-    bins = torch.arange(BINS, device=image.device)[:, None]
-    light, first, second = (1 - (places - bins).abs()).clamp(min=0).unbind(1)
+    bins = torch.linspace(0, BINS - 1, BINS, device=image.device)[:, None]
+    light, first, second = (1 - (places - bins).abs()).clamp(min=0.0).unbind(1)
     hues, weights = (first[:, :, None] * second[:, None]).flatten(1, 2), weights.flatten(2)
     weights = weights / (weights.sum(2, keepdim=True) + 1)
     counts = ((weights[:, :, None] * light[:, None]).flatten(1, 2) @ hues.mT + RARE).log()
