@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..jobs import ExportJob
 from .model import catalog
 from .model.card import ANY_RESOLUTION, Card
-from .model.channels import CEILING, INDICES, MOCK_BLUE, mock_blue
+from .model.channels import CEILING, INDICES, MOCK_BLUE, MOCK_SHARE
 from .model.deepness import BANDS_KEY, ForeignCard
 from .model.file import BYTES, SCALE, Model
 from .outputs.staging import staged
@@ -103,5 +103,5 @@ def _channels(builder: _Builder, card: Card) -> str:
         # The same as (a - b) / (a + b), moved to the range 0 to 1.
         planes[name] = add("Div", a, add("Max", add("Add", a, b), 1e-20))
     if MOCK_BLUE in card.channels:
-        planes[MOCK_BLUE] = add("Mul", add("Min", planes["red"], planes["green"]), float(mock_blue(*np.ones(2))))
+        planes[MOCK_BLUE] = add("Mul", add("Min", planes["red"], planes["green"]), MOCK_SHARE)
     return add("Min", add("Concat", *(planes[name] for name in card.channels), axis=1), CEILING)

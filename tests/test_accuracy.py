@@ -37,7 +37,7 @@ def classes_of(mosaic, folder):
 
 
 @pytest.mark.parametrize(("name", "kind", "least"), [("olive", "crowns", 0.5), ("citrus", "boxes", 0.4)])
-@pytest.mark.parametrize(("model", "floor"), [("trees", 0.85), ("trees-fast", 0.7)])
+@pytest.mark.parametrize(("model", "floor"), [("trees", 0.85), ("trees-fast", 0.78)])
 def test_trees_in_real_orchards(data, tmp_path, name, kind, least, model, floor):
     hits = total = 0
     for labels in sorted((data / name).glob(f"*.{kind}.gpkg")):

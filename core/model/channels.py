@@ -7,6 +7,7 @@ import numpy as np
 BANDS = ("blue", "green", "red", "rededge", "nir")
 INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
 MOCK_BLUE = "mock-blue"  # Stands in for blue, which many multispectral cameras lack.
+MOCK_SHARE = 0.8  # Of the lower of red and green.
 DERIVED = {**INDICES, MOCK_BLUE: ("red", "green")}
 CEILING = 2.0  # Glints beyond this would swamp a tile's pooled features.
 
@@ -21,7 +22,7 @@ def index(name: str, bands: Bands) -> np.ndarray:
 
 
 def mock_blue(red: np.ndarray, green: np.ndarray) -> np.ndarray:
-    return np.minimum(red, green) * np.float32(0.8)
+    return np.minimum(red, green) * np.float32(MOCK_SHARE)
 
 
 def level(values: np.ndarray) -> float:

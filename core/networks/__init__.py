@@ -15,7 +15,7 @@ from .colours import with_colours
 from .deeplab import DeepLab, LiteDeepLab
 from .dino import Dino, DinoSegmenter
 from .fcn import Fcn, FineFcn, ImprovedFcn
-from .layers import standardized
+from .layers import standardized, without_blue
 from .pan import FinePan, Pan
 
 # It warns that an encoder does not use the weights of its classifier.
@@ -54,6 +54,7 @@ class Architecture(NamedTuple):
     build: Callable[[Any, int, int], nn.Module]  # From the encoder, and the numbers of inputs and outputs.
     encoder: Encoder | FrozenDino | None = None
     colours: bool = False  # In mapping, each tile's own colours correct the outlines of crowns.
+    blue: bool = True  # Whether the network itself sees it. Blue from a strange camera misleads a small one.
 
 
 def _deeplab(attention: Callable[[int], nn.Module]) -> Architecture:
@@ -67,12 +68,14 @@ def _pan(encoder: Encoder) -> Architecture:
 MOBILENET = Encoder("mobilenetv2_100.ra_in1k", (1, 2, 4), stride=16)
 DENSENET = Encoder("densenet121.ra_in1k")
 VGG = Encoder("vgg16_bn.tv_in1k", (2, 3, 4), terms="BSD-3-Clause")
+LITE = Architecture(lambda encoder, _, outputs: LiteDeepLab(encoder, outputs), MOBILENET)
 DINO = Architecture(lambda encoder, _, outputs: DinoSegmenter(encoder, outputs), FrozenDino())
 ARCHITECTURES = {
     "deeplabv3plus": _deeplab(nn.Identity),
     "se-deeplabv3plus": _deeplab(SqueezeExcitation),
     "cbam-deeplabv3plus": _deeplab(Cbam),
-    "cbam-deeplabv3plus-lite": Architecture(lambda encoder, _, outputs: LiteDeepLab(encoder, outputs), MOBILENET),
+    "cbam-deeplabv3plus-lite": LITE,
+    "cbam-deeplabv3plus-lite-colours": LITE._replace(colours=True, blue=False),
     "pan-densenet121": _pan(DENSENET),
     "pan-densenet121-fine": Architecture(FinePan, DENSENET),
     **{f"pan-resnet{depth}": _pan(Encoder(f"resnet{depth}.a1_in1k")) for depth in (18, 50, 101)},
@@ -89,12 +92,14 @@ class Logits(nn.Module):
 
     def __init__(self, card: Card, pretrained: bool = False) -> None:
         super().__init__()
-        (build, encoder, colours), inputs = ARCHITECTURES[card.architecture], len(card.channels)
+        (build, encoder, colours, blue), inputs = ARCHITECTURES[card.architecture], len(card.channels)
         self.body = build(encoder and encoder(inputs, pretrained), inputs, card.outputs)
-        self.colours = colours and (len(card.classes), card.extras) == (2, (CORE,))
+        self.colours = colours and inputs == 3 and (len(card.classes), card.extras) == (2, (CORE,))
+        self.hides_blue = not blue and card.channels == ("red", "green", "blue")
 
     def forward(self, channels: Tensor) -> Tensor:
-        return self.corrected(self.body(standardized(channels)), channels)
+        seen = without_blue(channels) if self.hides_blue else channels
+        return self.corrected(self.body(standardized(seen)), channels)
 
     def corrected(self, logits: Tensor, channels: Tensor) -> Tensor:
         """Not in training, where the network would learn to lean on the colours."""

@@ -1,7 +1,10 @@
 """Layers that the networks share."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
+
+from ..model.channels import MOCK_SHARE
 
 
 def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -22,6 +25,11 @@ def separable(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn
 def standardized(channels: Tensor) -> Tensor:
     """About the mean and spread that pretrained encoders expect."""
     return (channels - 0.45) / 0.225
+
+
+def without_blue(rgb: Tensor) -> Tensor:
+    """With the stand-in that a mosaic with no blue band gets."""
+    return torch.cat([rgb[:, :2], torch.minimum(rgb[:, :1], rgb[:, 1:2]) * MOCK_SHARE], 1)
 
 
 def pooled(features: Tensor) -> Tensor:

@@ -22,13 +22,14 @@ CARD = replace(
     trees.CARD,
     name="trees-fast",
     description="Tree crowns in orchards and groves. It is faster than trees, and less sure among shadows.",
-    architecture="cbam-deeplabv3plus-lite",
+    architecture="cbam-deeplabv3plus-lite-colours",
     training_data=(*trees.CARD.training_data, MOBILENET.source),
 )
 SCHEDULE = Schedule(steps=4500, batch=6, rate=4e-3, encoder_share=0.5)
 # Mostly plain: a small network tells pasted crowns from real ground by their sharpness alone.
 PLAIN, MIXED, SHADED, UNEVEN = 3000, 500, 300, 700
 REAL_SHARE, OUTLINED_SHARE = 0.13, 0.07
+CAUTION = 0.45  # Log odds against canopy. Its extra weight in training would widen crowns by a tenth.
 
 
 def packed(tile: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ def draw(real: list[np.ndarray], outlined: list[np.ndarray], scenes: list[np.nda
             tile[..., :3] = other_texture(rng, tile[..., :3], real[rng.integers(len(real))][..., :3])
         tile, known = trusted(tile) if pool is real else (tile, tile[..., 5:].prod(2))
         # Canopy counts extra: on unfamiliar imagery a network's doubt otherwise eats into the crowns.
-        return trees.example(rng, tile, known * (1 + 0.4 * tile[..., 3]))
+        return trees.example(rng, tile, known * (1 + 0.3 * tile[..., 3]))
 
     if rng.random() < 0.3:
         return part(CARD.tile)
@@ -82,6 +83,7 @@ def train(data: Path, work: Path) -> Trained:
     outlined = list(map(packed, pictures.outlined_tiles(data, CARD.tile, 6)))
     network, sample = Logits(CARD, pretrained=True), partial(draw, real, outlined, scenes)
     fit(network, sample, (1, 1), SCHEDULE, work / "trees-fast.safetensors")
+    network.state_dict()["body.head.1.bias"][1] -= CAUTION
     return network, sample
 
 

@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from agriseg import jobs
-from agriseg.core.model.card import Card
+from agriseg.core.model.card import CORE, Card
+from agriseg.core.model.deepness import RGB
 from agriseg.core.networks import ARCHITECTURES, Logits
 from agriseg.core.networks.attention import Cbam, SqueezeExcitation
 from agriseg.core.networks.fcn import MultiScale
@@ -49,3 +50,10 @@ def test_sizes_are_the_papers():
     assert millions("improved-fcn8s") == pytest.approx(5.37, rel=0.12)
     assert millions("fcn8s") == pytest.approx(134.3, rel=0.01)
     assert millions("se-deeplabv3plus") - millions("deeplabv3plus") == pytest.approx(0.02, abs=0.01)
+
+
+def test_blue_reaches_the_fast_tree_network_only_through_the_correction():
+    card = Card("", "", "cbam-deeplabv3plus-lite-colours", RGB, ("background", "canopy"), (1, 1), 64, 16, (CORE,))
+    built, tile = Logits(card).eval(), torch.rand(1, 3, 64, 64)
+    first, second = built(tile), built(torch.cat([tile[:, :2], tile[:, 2:].flip(2)], 1))
+    assert [torch.equal(first[0, plane], second[0, plane]) for plane in range(3)] == [True, False, True]
