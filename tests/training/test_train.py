@@ -33,7 +33,7 @@ def test_a_seed_gives_the_same_model_with_its_bases_credit_and_none_of_its_score
 
     def adapted(folder, seed):
         job = TrainJob(
-            grove[0], tmp_path / folder / "m.onnx", labels=labels, base="trees-fast", steps=5, batch=2, seed=seed
+            grove[0], tmp_path / folder / "m.onnx", labels=labels, base="trees-fast", steps=12, batch=2, seed=seed
         )
         done = train.run(job)
         assert done.totals["score"] >= done.totals["base_score"]
