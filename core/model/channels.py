@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
+RGB = ("red", "green", "blue")
 INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
 MOCK_BLUE = "mock-blue"  # Stands in for blue, which many multispectral cameras lack.
 MOCK_SHARE = 0.8  # Of the lower of red and green.

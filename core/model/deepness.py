@@ -10,10 +10,9 @@ import openvino
 import openvino.opset13 as ops
 
 from .card import ANY_RESOLUTION, Card
-from .channels import Bands
+from .channels import RGB, Bands
 from .graph import check_cost, read_graph
 
-RGB = ("red", "green", "blue")
 USUAL_SIZE = 512  # For a network that takes any.
 BANDS_KEY = "bands"  # Our own addition: the roles of the input's channels.
 KEYS = (

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..model.card import CORE, Card, Source
+from ..model.channels import RGB
 from ..model.encoders import DINOV2
 from .attention import Cbam, SqueezeExcitation
 from .colours import with_colours
@@ -95,7 +96,7 @@ class Logits(nn.Module):
         (build, encoder, colours, blue), inputs = ARCHITECTURES[card.architecture], len(card.channels)
         self.body = build(encoder and encoder(inputs, pretrained), inputs, card.outputs)
         self.colours = colours and inputs == 3 and (len(card.classes), card.extras) == (2, (CORE,))
-        self.hides_blue = not blue and card.channels == ("red", "green", "blue")
+        self.hides_blue = not blue and card.channels == RGB
 
     def forward(self, channels: Tensor) -> Tensor:
         seen = without_blue(channels) if self.hides_blue else channels

@@ -10,8 +10,7 @@ import shapely
 
 from ...core.model.card import ANY_RESOLUTION, CORE, Card
 from ...core.model.catalog import require_bands
-from ...core.model.channels import BANDS, INDICES
-from ...core.model.deepness import RGB
+from ...core.model.channels import BANDS, INDICES, RGB
 from ...core.orchard.scale import LIMITS_CM, WELL_SEEN
 from ...errors import InputError
 from ...jobs import TrainJob

@@ -60,9 +60,10 @@ def outlined_tiles(data: Path, size: int, each: int) -> Iterator[np.ndarray]:
         good = np.array(sure)[crowns]
         known = (blur(good, 5) > 0.03) & (blur((crowns > 0) & ~good, 4) < 0.03)
         width = 2 * np.sqrt(np.median(np.unique(crowns[good], return_counts=True)[1]) / np.pi)
+        targets = crown_targets(crowns)
         for _ in range(each):
             zoom = float(np.clip(CROWN_PIXELS / width * rng.lognormal(0, 0.2), 0.4, 1.2))
-            yield view(rng, np.dstack([blur(image, 0.35 / zoom), crown_targets(crowns), known]), size, zoom)
+            yield view(rng, np.dstack([blur(image, 0.35 / zoom), targets, known]), size, zoom)
 
 
 def spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:

@@ -3,7 +3,7 @@ import torch
 
 from agriseg import jobs
 from agriseg.core.model.card import CORE, Card
-from agriseg.core.model.deepness import RGB
+from agriseg.core.model.channels import RGB
 from agriseg.core.networks import ARCHITECTURES, Logits
 from agriseg.core.networks.attention import Cbam, SqueezeExcitation
 from agriseg.core.networks.fcn import MultiScale
