@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSignal
-from qgis.PyQt.QtWidgets import QMessageBox, QWidget
+from qgis.PyQt.QtWidgets import QMessageBox
 
 from .text import escaped, tr
 
@@ -16,7 +16,6 @@ class Prompt(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.box: QMessageBox | None = None
-        self.dialog: QWidget | None = None
 
     def offer(self, cause: str, option: str) -> None:
         if self.box:  # A batch fails row after row.
@@ -26,7 +25,7 @@ class Prompt(QObject):
         )
         box.setTextFormat(Qt.TextFormat.RichText)
         button = box.addButton(tr("Set up…"), QMessageBox.ButtonRole.AcceptRole)
-        button.clicked.connect(lambda: self._open(option))
+        button.clicked.connect(lambda: QTimer.singleShot(0, lambda: self._open(option)))
         box.finished.connect(lambda _: QTimer.singleShot(0, lambda: setattr(self, "box", None)))
         box.setDefaultButton(button)
         box.show()
@@ -34,8 +33,8 @@ class Prompt(QObject):
     def _open(self, option: str) -> None:
         import processing
 
-        self.dialog = dialog = processing.createAlgorithmDialog("agriseg:setup", {option: True} if option else {})
-        dialog.show()
+        # From QGIS 4.2 on the dialog is a widget in a dock, and only this call gives it a window.
+        processing.execAlgorithmDialog("agriseg:setup", {option: True} if option else {})
 
 
 PROMPT = Prompt()

@@ -41,3 +41,7 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return [extension.removeprefix(".") for extension in OUTPUTS["raster_out"]]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this instead."""
+        return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]

@@ -21,8 +21,9 @@ from .. import __version__
 from ..errors import InputError
 from ..options import Option
 from .base import Algorithm, Parameters
+from .engine.folders import home
 from .engine.install import Installation
-from .engine.python import ROOT, SETTING, home, interpreter, proxies
+from .engine.python import ROOT, SETTING, interpreter, proxies
 from .engine.run import run
 from .parameters import parameter
 from .styles import Styler
@@ -31,7 +32,7 @@ from .text import tr
 SETUP = {
     "training": Option("flag", "Training (about 1 GB more)", "Adds torch, which Train a model needs.", False),
     "gpu": Option(
-        "flag", "GPU support (several GB more)", "Adds the build of torch that fits this machine's GPU.", False
+        "flag", "GPU support (several GB more)", "Adds torch for an NVIDIA or Apple GPU, if there is one.", False
     ),
     "cluster": Option("flag", "Cluster support", "Adds Dask, for a scheduler's address.", False, advanced=True),
     "wheels": Option(
@@ -40,7 +41,7 @@ SETUP = {
     "python": Option(
         "file",
         "Ready Python",
-        "Used as it is if it has AgriSeg's libraries, and otherwise to build on.",
+        "Used as it is if it has AgriSeg's libraries, and otherwise to build on, if it is Python 3.14.",
         advanced=True,
     ),
 }

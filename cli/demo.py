@@ -1,7 +1,5 @@
 """`agriseg demo DIR`: map a generated orchard and field."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """`agriseg diagnose`: versions, devices and paths, and a self-test."""
 
-from __future__ import annotations
-
 import argparse
 import platform
 import sys
@@ -12,6 +10,7 @@ from typing import Any
 
 from .. import __version__
 from ..errors import InputError
+from ..jobs import DEVICES
 from .report import Report
 
 LIBRARIES = ("openvino", "rasterio", "pyogrio", "shapely", "numpy", "torch", "timm", "distributed")
@@ -22,6 +21,7 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
     command.add_argument(
         "--test", action="store_true", help="Also map a generated orchard and field, and check the maps."
     )
+    command.add_argument("--device", default="auto", choices=DEVICES, help="Where the self-test runs.")
     command.set_defaults(run=_run)
 
 
@@ -42,22 +42,21 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
     }
     report.say("\n".join(f"{name}: {value}" for name, value in lines.items()))
     if arguments.test:
-        _self_test()
+        _self_test(arguments.device)
         report.say("The self-test passed.")
 
 
-def _self_test() -> None:
+def _self_test(device: str) -> None:
     from .. import map_trees, map_weeds
     from ..training.scenes.mosaics import write_field, write_orchard
 
     with TemporaryDirectory() as name:
         folder = Path(name)
-        canopy, weeds = (
-            write_orchard(folder / "orchard.tif").crowns > 0,
-            write_field(folder / "field.tif").classes == 2,
-        )
-        trees = map_trees(folder / "orchard.tif", folder / "trees.shp", model="trees-fast")
-        for truth, result in ((canopy, trees), (weeds, map_weeds(folder / "field.tif", folder / "weeds.gpkg"))):
+        canopy = write_orchard(folder / "orchard.tif").crowns > 0
+        weed = write_field(folder / "field.tif").classes == 2
+        trees = map_trees(folder / "orchard.tif", folder / "trees.shp", model="trees-fast", device=device)
+        weeds = map_weeds(folder / "field.tif", folder / "weeds.gpkg", device=device)
+        for truth, result in ((canopy, trees), (weed, weeds)):
             if not 0.7 < result.cover_pct / (100 * truth.mean()) < 1.4:
                 raise InputError(
                     f"The self-test mapped {result.cover_pct:.1f} % cover where there is "

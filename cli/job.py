@@ -1,7 +1,5 @@
 """A command for each job, built from the job's description."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import inspect

@@ -1,10 +1,9 @@
 """Parsing, cancelling and exit status: 0 done, 2 bad input, 130 cancelled."""
 
-from __future__ import annotations
-
 import _thread
 import argparse
 import ctypes
+import io
 import os
 import platform
 import signal
@@ -45,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     report = JsonLines() if "--json" in words[:2] else Terminal()
     _tune()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows has a code page that may lack "²".
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

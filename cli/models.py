@@ -1,7 +1,5 @@
 """`agriseg models`: the bundled models and their cards."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any
@@ -29,15 +27,14 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
         return
     for name in arguments.models or catalog.BUNDLED:
         card = catalog.card_of(name)
-        print(f"{card.name}: {card.description}")
-        print(f"  Architecture: {card.architecture}")
+        lines = [f"{card.name}: {card.description}", f"Architecture: {card.architecture}"]
         if name in catalog.FETCHED and not encoders.completed_path(catalog.BUNDLED[name]).exists():
-            print("  Its encoder is fetched on first use, or by `agriseg models --fetch`.")
+            lines.append("Its encoder is fetched on first use, or by `agriseg models --fetch`.")
         channels = ", ".join(name + " if there" * (name in card.optional) for name in card.channels)
-        print(f"  Input: {channels}, at {card.resolution_cm[0]:g} to {card.resolution_cm[1]:g} cm")
-        print(f"  Classes: {', '.join(card.classes)}")
+        lines.append(f"Input: {channels}, at {card.resolution_cm[0]:g} to {card.resolution_cm[1]:g} cm")
+        lines.append(f"Classes: {', '.join(card.classes)}")
         for source in card.training_data:
-            print(f"  Learned from: {source.name} ({source.credit}; {source.terms})")
+            lines.append(f"Learned from: {source.name} ({source.credit}; {source.terms})")
         for data, scores in card.scores.items():
-            print(f"  On {data}: {', '.join(f'{measure} {value:g}' for measure, value in scores.items())}")
-        print()
+            lines.append(f"On {data}: {', '.join(f'{measure} {value:g}' for measure, value in scores.items())}")
+        report.say("\n  ".join(lines) + "\n")

@@ -1,13 +1,13 @@
 """Telling a person, or the plugin, how a job is going."""
 
-from __future__ import annotations
-
+import errno
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TextIO
 
 from tqdm import tqdm
 
@@ -16,6 +16,8 @@ from ..jobs import Job
 
 if TYPE_CHECKING:
     from ..core.result import Outcome
+
+CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # The second is how Windows says it.
 
 
 class Terminal(logging.Handler):
@@ -44,22 +46,24 @@ class Terminal(logging.Handler):
         self._say_waiting()
         for name, value in _totals(job, result).items():
             shown = value if isinstance(value, int) else format(value, ".2f" if value > 1 else ".4f")
-            print(f"{job.totals[name]}: {shown}")
+            _print(f"{job.totals[name]}: {shown}")
         for title, rows in result.tables.items():
-            print(f"\n{title}\n{_aligned(rows)}")
+            _print(f"\n{title}\n{_aligned(rows)}")
         for path in result.outputs.values():
-            print(f"Wrote {path}")
+            _print(f"Wrote {path}")
 
     def say(self, text: str) -> None:
-        print(text)
+        _print(text)
 
     def error(self, error: InputError) -> None:
         self._end_bar()
-        print(f"agriseg: {error}", file=sys.stderr)
+        _print(f"agriseg: {error}", sys.stderr)
 
     def _say_waiting(self) -> None:
         while self.waiting:
-            tqdm.write(self.waiting.pop(0), file=sys.stderr)
+            if self.bar is not None:
+                self.bar.clear()
+            _print(self.waiting.pop(0), sys.stderr)
 
     def _end_bar(self) -> None:
         if self.bar is not None:
@@ -87,12 +91,21 @@ class JsonLines(logging.Handler):
         self._send({"error": str(error), **({"needs": error.option} if isinstance(error, SetupError) else {})})
 
     def _send(self, event: dict[str, Any]) -> None:
-        # A reader that has gone must not be mistaken for a full disk.
-        with suppress(BrokenPipeError):
-            print(json.dumps(event), flush=True)
+        _print(json.dumps(event))
 
 
 Report = Terminal | JsonLines
+
+
+def _print(line: str, stream: TextIO | None = None) -> None:
+    """A reader that has gone must not be mistaken for a full disk, so the rest of its text is dropped."""
+    stream = stream or sys.stdout
+    try:
+        print(line, file=stream, flush=True)
+    except OSError as error:
+        if error.errno not in CLOSED_PIPE:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _totals(job: Job, result: Outcome) -> dict[str, float]:
@@ -102,7 +115,7 @@ def _totals(job: Job, result: Outcome) -> dict[str, float]:
 def _aligned(rows: list[list[Any]]) -> str:
     cells = [[f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
+    return "\n".join("  ".join(map(str.rjust, row, widths, strict=True)) for row in cells)
 
 
 @contextmanager

@@ -7,3 +7,7 @@ import sys
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if sys.platform == "win32":
+    # OpenVINO and torch need the Visual C++ runtime, which Windows may lack; msvc-runtime puts it here.
+    os.add_dll_directory(sys.prefix)

@@ -7,15 +7,13 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import rasterio
 
 from ..errors import InputError, SetupError
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 Progress = Callable[[float], None]
 CORES = cv2.getNumberOfCPUs()  # Unlike os.cpu_count, this respects affinity and container quotas.
 CONNECTING_S = 15
@@ -26,7 +24,7 @@ class Workers(NamedTuple):
     submit: Callable[..., Any]
     threads: int
 
-    def each(self, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    def each[Part, Result](self, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
         """`work` on every part, in order. Workers run only a little ahead of the consumer."""
         running: deque[Any] = deque()
         for part in parts:
@@ -55,7 +53,7 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def _remotely(work: Callable[[Part], Result], part: Part) -> Result:
+def _remotely[Part, Result](work: Callable[[Part], Result], part: Part) -> Result:
     try:
         return work(part)
     except InputError as error:
@@ -89,7 +87,7 @@ def cluster(address: str) -> Iterator[Workers]:
             raise InputError(f"The cluster at {address} gave up ({error}); check it, and run again.") from error
 
 
-def each(
+def each[Part, Result](
     work: Callable[[Part], Result], parts: Sequence[Part], progress: Progress | None = None
 ) -> Iterator[Result]:
     """`work` on every part, on this machine."""

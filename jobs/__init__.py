@@ -3,7 +3,7 @@
 QGIS imports this folder, so it keeps to the standard library and Python 3.9.
 """
 
-from .base import BUNDLED, SENSORS, BandsJob, GroundJob, Job, LayerJob, NetworkJob
+from .base import BUNDLED, DEVICES, SENSORS, BandsJob, GroundJob, Job, LayerJob, NetworkJob
 from .learning import ARCHITECTURES, AssessJob, ExportJob, TrainJob
 from .mapping import MosaicJob, SegmentJob, TreesJob, VectorizeJob, WeedsJob
 from .orchard import CompareJob, MeasureJob, RowsJob, SummarizeJob
@@ -17,6 +17,7 @@ JOBS = (
 __all__ = [
     "ARCHITECTURES",
     "BUNDLED",
+    "DEVICES",
     "JOBS",
     "SENSORS",
     "AssessJob",

@@ -17,6 +17,7 @@ BUNDLED = {
     "weeds-nir": "crop and weed, from near infrared and red",
     "weeds-rgb": "crop and weed, from red, green and blue",
 }
+DEVICES = ("auto", "cpu", "cuda", "mps", "torch-cpu")
 SENSORS = {
     "rgb": "red,green,blue",
     "micasense": "blue,green,red,rededge,nir",
@@ -135,5 +136,5 @@ class NetworkJob(BandsJob):
         "Where the network runs. auto takes a GPU if torch is installed and finds one.",
         "auto",
         advanced=True,
-        choices=("auto", "cpu", "cuda", "mps", "torch-cpu"),
+        choices=DEVICES,
     )

@@ -1,6 +1,7 @@
 """Run every check, after installing what they need: the libraries, torch and QGIS.
 
-check.py [lint] [engine] [qgis]   runs only the named parts
+check.py [lint] [engine] [qgis] [qt6]   runs only the named parts
+check.py windows                        sets up and tests the Windows engine under Wine, only on request
 """
 
 import os
@@ -9,9 +10,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from environments import ENVS, ROOT, call, once, python
+import wine
+from environments import ENVS, ROOT, call, conda, once, python
 
-QGIS_TESTS = "tests/agriseg_qgis"
+QGIS_TESTS, QT6_TESTS, WINDOWS_TESTS = "tests/agriseg_qgis", "tests/qt6", "tests/windows"
+QGIS_VERSION = os.environ.get("AGRISEG_QGIS", "3.44")
 
 
 def lint() -> None:
@@ -23,33 +26,50 @@ def lint() -> None:
         (Path(folder) / "agriseg").symlink_to(ROOT)
         settings, cache = ROOT / "pyproject.toml", ROOT / ".mypy_cache"
         call(tools / "mypy", "--config-file", settings, "--cache-dir", cache, "-p", "agriseg", cwd=folder)
-        call(tools / "lint-imports", "--config", settings, "--no-cache", cwd=folder)
+        call(tools / "lint-imports", "--no-cache", settings, cwd=folder)
 
 
 def engine() -> None:
-    call(python("dev", "[dev]"), "-I", "-m", "pytest", "-ra", "--ignore", QGIS_TESTS, cwd=ROOT)
+    others = (f"--ignore={folder}" for folder in (QGIS_TESTS, QT6_TESTS, WINDOWS_TESTS))
+    call(python("dev", "[dev]"), "-I", "-m", "pytest", "-ra", *others, cwd=ROOT)
+
+
+def install_qgis() -> Path:
+    prefix = ENVS / f"qgis-{QGIS_VERSION}"
+    packages = f"qgis {QGIS_VERSION}.*", "python >=3.11,<3.13", "pytest", "pip"
+
+    def install() -> None:
+        conda("install", prefix, "here", *packages)
+        conda("run", prefix, "python", "-m", "pip", "install", "--quiet", "pytest-qgis>=5.0.2")
+
+    once(prefix, packages, install)
+    return prefix
 
 
 def qgis() -> None:
     """The plugin in a real QGIS, with an engine that has no torch, as a user's has not."""
-    prefix, script = ENVS / f"qgis{os.environ.get('AGRISEG_QGIS', '')}", ROOT / "scripts" / "conda_qgis.py"
-    conda = python("dev", "[dev]"), script, prefix
-
-    def install() -> None:
-        call(*conda)
-        call(*conda, "python", "-m", "pip", "install", "--quiet", "pytest-qgis>=5")
-
-    once(prefix, script.read_bytes(), install)
+    prefix = install_qgis()
     variables = {**os.environ, "AGRISEG_PYTHON": str(python("engine")), "QT_QPA_PLATFORM": "offscreen"}
     variables["AGRISEG_TRAINING_PYTHON"] = str(python("dev", "[dev]"))
-    call(*conda, "pytest", "-ra", "--confcutdir", QGIS_TESTS, QGIS_TESTS, cwd=ROOT, env=variables)
+    conda("run", prefix, "pytest", "-ra", "--confcutdir", QGIS_TESTS, QGIS_TESTS, cwd=ROOT, env=variables)
+
+
+def qt6() -> None:
+    """The plugin on PyQt6. A machine with no desktop lacks libraries that Qt needs, and QGIS's folder has them."""
+    variables = {**os.environ, "LD_LIBRARY_PATH": str(install_qgis() / "lib"), "QT_QPA_PLATFORM": "offscreen"}
+    pytest = python("dev", "[dev]"), "-I", "-m", "pytest", "-ra"
+    call(*pytest, "--confcutdir", QT6_TESTS, QT6_TESTS, cwd=ROOT, env=variables)
+
+
+def windows() -> None:
+    wine.run_tests(WINDOWS_TESTS)
 
 
 def everything() -> None:
     """The engine's tests run beside the rest, since many of both keep only one core busy."""
     python("dev", "[dev]")
     with TemporaryFile("w+") as log:
-        rest = subprocess.Popen([sys.executable, __file__, "lint", "qgis"], stdout=log, stderr=log)
+        rest = subprocess.Popen([sys.executable, __file__, "lint", "qgis", "qt6"], stdout=log, stderr=log)
         try:
             engine()
         finally:
@@ -61,7 +81,7 @@ def everything() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"lint": lint, "engine": engine, "qgis": qgis}
+    parts = {"lint": lint, "engine": engine, "qgis": qgis, "qt6": qt6, "windows": windows}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     os.environ["AGRISEG_HOME"] = str(ENVS / "home")  # Tests leave the user's own folder alone.
@@ -70,4 +90,4 @@ if __name__ == "__main__":
         parts[name]()
     if not sys.argv[1:]:
         everything()
-    print("Passed:", ", ".join(sys.argv[1:] or parts))
+    print("Passed:", ", ".join(sys.argv[1:] or ["lint", "engine", "qgis", "qt6"]))

@@ -70,7 +70,7 @@ def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
     metadata = configparser.ConfigParser()  # It refuses a bare %, as the repository does.
     metadata.read(plugin / "metadata.txt")
     general = dict(metadata["general"])
-    required = "name description version qgisminimumversion author email about tracker repository"
+    required = "name description version qgisminimumversion author email about homepage tracker repository"
     assert all(general[key] for key in required.split()) and (plugin / general["icon"]).is_file()
     subprocess.run(
         [sys.executable, "-m", "bandit", "--quiet", "--severity-level", "medium", "-r", plugin], check=True

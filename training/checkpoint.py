@@ -27,7 +27,7 @@ class State:
     saved: Tensors = field(default_factory=dict)  # The network and optimizer, until they are restored.
 
     @classmethod
-    def load(cls, path: Path, run: str = "") -> "State":
+    def load(cls, path: Path, run: str = "") -> State:
         """A fresh state if there is no file, or if it is another run's."""
         if not path.exists():
             return cls(run)

@@ -7,18 +7,20 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ...errors import InputError
+from ...errors import InputError, SetupError
 from ..text import tr
+from . import host
+from .folders import STAMP, current_engine, discard_old_engines, home, next_engine, python_in, read_stamp
 from .process import call
-from .python import PINS, ROOT, STAMP, environment, home, pins_digest, proxies, python_in, stamp
+from .python import PINS, ROOT, environment, network_environment, pins_digest, proxies
 from .run import run
 
 UV = "uv==0.14.0"
-PYTHONS = ">=3.11,<3.14"
 
 
 @dataclass(frozen=True)
@@ -32,29 +34,28 @@ class Installation:
 
     def run(self) -> str:
         """The engine's Python. What an earlier set-up added stays."""
-        folder, new, had = home() / "engine", home() / "engine-new", stamp().get("extras", [])
-        asked = {"train": self.training, "gpu": self.gpu, "cluster": self.cluster}
-        wanted = {"pins": pins_digest(), "extras": [name for name, on in asked.items() if on or name in had]}
-        if stamp() == wanted and self.passes(str(python_in(folder))):
-            return str(python_in(folder))
+        build, engine = host.python_build(), current_engine()
+        extras = self._extras(read_stamp(engine).get("extras", []))
+        up_to_date = read_stamp(engine) == {"pins": pins_digest(), "extras": extras}
+        if engine and up_to_date and self.passes(str(python_in(engine))):
+            return str(python_in(engine))
+        discard_old_engines()
+        engine = next_engine()
         try:
-            self._build(new, list(wanted["extras"]))
-            self._step(80, tr("Testing the engine."))
-            run(["diagnose", "--test"], self.feedback, str(python_in(new)))
-            (folder / STAMP).unlink(missing_ok=True)
-            if folder.exists():
-                shutil.rmtree(folder)
-            new.rename(folder)
-            (folder / STAMP).write_text(json.dumps(wanted))
+            uv = [self._uv(), "--no-progress", "--directory", str(home()), *["--offline"] * bool(self.wheels)]
+            self._make_environment(uv, engine, build)
+            self._install_libraries(uv, engine, extras)
+            working = self._test(str(python_in(engine)), extras)
+            (engine / STAMP).write_text(json.dumps({"pins": pins_digest(), "extras": working}))
         finally:
-            shutil.rmtree(new, ignore_errors=True)
+            discard_old_engines()
         # After a failure the downloads stay, so that the next try goes on from them.
         shutil.rmtree(home() / "downloads", ignore_errors=True)
-        return str(python_in(folder))
+        return str(python_in(engine))
 
-    def passes(self, python: str) -> bool:
+    def passes(self, python: str, device: str = "auto") -> bool:
         try:
-            run(["diagnose", "--test"], self.feedback, python)
+            run(["diagnose", "--test", f"--device={device}"], self.feedback, python)
         except (InputError, OSError, QgsProcessingException) as error:
             if self.feedback.isCanceled():
                 raise
@@ -69,57 +70,72 @@ class Installation:
         except InputError as error:
             self.feedback.pushWarning(str(error))
 
-    def _build(self, folder: Path, extras: list[str]) -> None:
-        self._step(2, tr("Getting the installer, uv."))
-        uv = [self._uv(), "--no-progress", "--directory", str(home()), *["--offline"] * bool(self.wheels)]
-        self._step(10, tr("Making a Python environment."))
-        # Elsewhere, the first Python on the path is QGIS's own, which runs only with QGIS's variables.
-        managed = ["--managed-python"] * (sys.platform != "linux" and not self.python)
-        shutil.rmtree(folder, ignore_errors=True)
-        self._call(
-            [
-                *uv,
-                "venv",
-                "--no-project",
-                "--relocatable",
-                *managed,
-                "--python",
-                self.python or PYTHONS,
-                str(folder),
-            ]
-        )
+    def _extras(self, installed: list[str]) -> list[str]:
+        asked = {"train": self.training, "gpu": self.gpu, "cluster": self.cluster}
+        extras = [name for name, ticked in asked.items() if ticked or name in installed]
+        if "gpu" in extras and (obstacle := host.gpu_obstacle(self.feedback)):
+            self.feedback.pushWarning(f"{obstacle} {tr('GPU support is left out, and the CPU is used.')}")
+            extras.remove("gpu")
+        return extras
 
+    def _make_environment(self, uv: list[str], engine: Path, build: str) -> None:
+        self._step(10, tr("Making a Python environment."))
+        make = [*uv, "venv", "--no-project", str(engine)]
+        if self.python and self._can_build_on(self.python):
+            self._call([*make, "--python", self.python])
+        elif sys.platform == "linux":
+            self._call([*make, "--python", build])
+        else:  # The first Python on the path is QGIS's own, which runs only with QGIS's variables.
+            self._call([*make, "--python", build, "--managed-python"])
+
+    def _can_build_on(self, python: str) -> bool:
+        lines: list[str] = []
+        call([python, "--version"], environment(), self.feedback, lines.append)
+        if any(line.startswith(f"Python {host.PYTHON}.") for line in lines):
+            return True
+        self.feedback.pushWarning(tr("{} is not Python {}, so another is taken.").format(python, host.PYTHON))
+        return False
+
+    def _install_libraries(self, uv: list[str], engine: Path, extras: list[str]) -> None:
         self._step(20, tr("Installing the libraries. This is the long step."))
-        install = [
-            *uv,
-            "pip",
-            "install",
-            "--python",
-            str(python_in(folder)),
-            "--only-binary=:all:",
-            *self._source(),
-        ]
-        # uv would split the path of the pins at its spaces.
-        shutil.copy(PINS, home())
-        install += ["-r", str(ROOT / "pyproject.toml"), "-c", PINS.name]
+        shutil.copy(PINS, home())  # uv would split the path of the pins at its spaces.
+        install = [*uv, "pip", "install", "--python", str(python_in(engine)), "--only-binary=:all:"]
+        install += [*self._source(), "-r", str(ROOT / "pyproject.toml"), "-c", PINS.name]
         install += [f"--extra={extra}" for extra in extras]
-        if {"train", "gpu"} & {*extras} and not self.wheels:
-            # auto reads the GPU's driver, and takes the build of torch that fits it.
-            if self._call([*install, f"--torch-backend={'auto' if 'gpu' in extras else 'cpu'}"], must=False):
+        # Macs have only one build of torch.
+        if {"train", "gpu"} & {*extras} and host.gpu_device() == "cuda" and not self.wheels:
+            backend = host.TORCH_CUDA if "gpu" in extras else "cpu"
+            if self._call([*install, f"--torch-backend={backend}"], must=False):
                 return
             self.feedback.pushWarning(
                 tr("Torch's own downloads cannot be reached, so its general build is taken.")
             )
         self._call(install)
 
+    def _test(self, python: str, extras: list[str]) -> list[str]:
+        """The extras that work. Torch's general build for Windows, for one, has no CUDA."""
+        self._step(80, tr("Testing the engine."))
+        try:
+            run(["diagnose", "--test", "--device=cpu"], self.feedback, python)
+        except SetupError as error:  # Its usual remedy, another set-up, would end in the same way.
+            text = tr("The new engine does not start, perhaps because a virus scanner blocks it. {}")
+            raise InputError(text.format(error)) from error
+        if "gpu" in extras and not self.passes(python, host.gpu_device()):
+            self.feedback.pushWarning(tr("The GPU failed the self-test, so the CPU is used."))
+            return [extra for extra in extras if extra != "gpu"]
+        return extras
+
     def _uv(self) -> str:
+        self._step(2, tr("Getting the installer, uv."))
         tools = home() / UV.replace("==", "-")
         places = os.pathsep.join([str(tools / "bin"), str(tools / "Scripts")])
         if not shutil.which("uv", path=places):
             pip = [_qgis_python(), "-m", "pip", "install", "--upgrade", "--only-binary=:all:", *self._source()]
-            self._call([*pip, "--target", str(tools), UV], must=False, variables={**os.environ, **proxies()})
+            self._call([*pip, "--target", str(tools), UV], must=False, variables=network_environment())
         if found := shutil.which("uv", path=places) or shutil.which("uv"):
             return found
+        if proxies().get("https_proxy", "").startswith("socks") and not find_spec("socks"):
+            raise InputError(tr("Cannot get uv, since QGIS's pip cannot use a SOCKS proxy; install uv yourself."))
         raise InputError(
             tr("Cannot get uv. Check the connection and QGIS's proxy settings, or install pip or uv.")
         )

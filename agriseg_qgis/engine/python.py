@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import shutil
+import sys
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, urlsplit
 
 from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import QgsNetworkAccessManager
-from qgis.PyQt.QtCore import QStandardPaths
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from ...errors import SetupError
 from ..text import tr
+from .folders import current_engine, home, python_in, read_stamp
 
 ROOT = Path(__file__).resolve().parents[2]
 PINS = ROOT / "resources" / "pins.txt"
 SETTING = "AGRISEG_PYTHON"
-STAMP = "made-from.json"  # Written last, so a half-made environment has none.
 # With these, the engine would load QGIS's libraries and projection tables instead of its own.
 QGIS_VARIABLES = (
     "PYTHON",
@@ -33,27 +31,11 @@ QGIS_VARIABLES = (
     "CONDA_PREFIX",
     "VIRTUAL_ENV",
 )
-
-
-def home() -> Path:
-    data = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    return Path(os.environ.get("AGRISEG_HOME") or Path(data) / "agriseg")
-
-
-def python_in(folder: Path) -> Path:
-    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 
 def pins_digest() -> str:
     return hashlib.sha256(PINS.read_bytes()).hexdigest()[:12]
-
-
-def stamp() -> dict[str, Any]:
-    """What the set-up installed."""
-    try:
-        return dict(json.loads((home() / "engine" / STAMP).read_text()))
-    except (OSError, ValueError):
-        return {}
 
 
 def interpreter() -> str:
@@ -62,17 +44,34 @@ def interpreter() -> str:
         if found := shutil.which(named):
             return found
         raise SetupError(tr("AgriSeg's engine is not set up: there is no {}.").format(named))
-    if stamp() and stamp().get("pins") != pins_digest():
+    engine = current_engine()
+    if engine and read_stamp(engine).get("pins") != pins_digest():
         raise SetupError(tr("AgriSeg's engine is from another version of the plugin."))
-    for folder in [home() / "engine"] * bool(stamp()) + [ROOT / ".envs" / "engine"]:
-        if python_in(folder).exists():
+    for folder in (engine, ROOT / ".envs" / "engine"):
+        if folder and python_in(folder).exists():
             return str(python_in(folder))
     raise SetupError(tr("AgriSeg's engine is not set up yet."))
 
 
-def environment() -> dict[str, str]:
-    own = {name: value for name, value in os.environ.items() if not name.startswith(QGIS_VARIABLES)}
-    return {**own, **proxies(), "AGRISEG_HOME": str(home())}
+def environment(python: str = "") -> dict[str, str]:
+    """For the engine and for uv. An engine that was set up without GPU support is told to map on the CPU."""
+    own = {name: value for name, value in network_environment().items() if not name.startswith(QGIS_VARIABLES)}
+    stamp = read_stamp(Path(python).parent.parent) if python else {}
+    if stamp and "gpu" not in stamp.get("extras", []):
+        own["AGRISEG_NO_GPU"] = "1"
+    return {**own, "AGRISEG_HOME": str(home())}
+
+
+def network_environment() -> dict[str, str]:
+    """QGIS's variables with its proxy, and without the certificates that it comes with.
+
+    Those would take the place of the system's, which hold the certificate of a company's proxy.
+    """
+    qgis = Path(os.environ.get("OSGEO4W_ROOT") or sys.prefix).resolve()
+    own_folder = qgis != Path("/usr")  # A Linux distribution's QGIS has the system's certificates.
+    bundled = [name for name in CERTIFICATES if name in os.environ and own_folder]
+    bundled = [name for name in bundled if Path(os.environ[name]).resolve().is_relative_to(qgis)]
+    return {**{name: value for name, value in os.environ.items() if name not in bundled}, **proxies()}
 
 
 def proxies() -> dict[str, str]:
@@ -82,9 +81,8 @@ def proxies() -> dict[str, str]:
     if proxy.type() not in (kinds.HttpProxy, kinds.HttpCachingProxy, kinds.Socks5Proxy) or not proxy.hostName():
         return {}
     login = f"{quote(proxy.user(), safe='')}:{quote(proxy.password(), safe='')}@" if proxy.user() else ""
-    address = (
-        f"{'socks5' if proxy.type() == kinds.Socks5Proxy else 'http'}://{login}{proxy.hostName()}:{proxy.port()}"
-    )
+    scheme = "socks5h" if proxy.type() == kinds.Socks5Proxy else "http"  # As in QGIS, the proxy looks up names.
+    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
     direct = ",".join(urlsplit(url).hostname or url for url in network.noProxyList() if url)
     found = {"http_proxy": address, "https_proxy": address, "no_proxy": direct}
     return {**found, **{name.upper(): value for name, value in found.items()}}

@@ -50,7 +50,7 @@ def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = 
                 tell(event[key])
 
     command = [python, "-I", "-X", "utf8", str(ROOT / "cli" / "launch.py"), "--json", "--attached", *words]
-    if not (status := call(command, environment(), feedback, hear, CANCEL_SECONDS)):
+    if not (status := call(command, environment(python), feedback, hear, CANCEL_SECONDS)):
         return said
     if feedback.isCanceled():
         raise QgsProcessingException(said.get("error", tr("Cancelled.")))

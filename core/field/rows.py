@@ -17,7 +17,7 @@ class Rows:
     nearness: np.ndarray  # The log of how much denser plants are in line with a pixel than to its sides.
 
     @classmethod
-    def of(cls, cover: np.ndarray, valid: np.ndarray, pixel_m: float) -> "Rows":
+    def of(cls, cover: np.ndarray, valid: np.ndarray, pixel_m: float) -> Rows:
         """No spacing is assumed, so twin rows, tramlines and the seams between passes do no harm."""
         shape = [fft.next_fast_len(side + round(2 * REACH_M / pixel_m), True) for side in cover.shape]
         down, right = (

@@ -24,7 +24,7 @@ class Chains:
     row: np.ndarray  # From 1, through all blocks.
 
     @classmethod
-    def of(cls, lattice: Lattice) -> "Chains":
+    def of(cls, lattice: Lattice) -> Chains:
         if (lattice.block < 0).all():
             return cls(lattice, *np.zeros((3, 0), int))
         following = _linked(lattice)

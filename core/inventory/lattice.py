@@ -27,7 +27,7 @@ class Lattice:
     width: np.ndarray  # From row to row.
 
     @classmethod
-    def of(cls, places: np.ndarray, direction: complex | None = None) -> "Lattice":
+    def of(cls, places: np.ndarray, direction: complex | None = None) -> Lattice:
         block, step = np.full(len(places), -1), np.ones(len(places), complex)
         if len(places) >= FEWEST:
             near = nearest(places, places, AROUND)[1]

@@ -12,6 +12,7 @@ from . import gaps, hedges
 from .chains import Chains
 from .lattice import Lattice, as_xy, nearest
 
+NUMBERS = ("block", "row", "position")
 ROOM = 0.55  # Steps from a missing tree to the nearest standing one, at least.
 
 
@@ -23,7 +24,7 @@ class Planting:
     blocks: list[list[Any]]  # A table, whose first row names the columns.
 
     @classmethod
-    def of(cls, crowns: np.ndarray, direction: float | None = None) -> "Planting":
+    def of(cls, crowns: np.ndarray, direction: float | None = None) -> Planting:
         """`crowns` are in metres, and `direction` is in degrees clockwise from north."""
         places, owners = hedges.stand_ins(crowns)
         way = None if direction is None else 1j * np.exp(-1j * np.radians(direction))
@@ -37,7 +38,7 @@ class Planting:
             chains, crowns, gaps.spread(chains, counts), gaps.at_ends(chains) if len(links) else None, regular
         )
         position, vacant = _positions(chains, missing, hedge[chains.block] & (np.diff(owners, prepend=-1) == 0))
-        numbers = {name: np.ma.masked_all(len(crowns), np.int32) for name in ("block", "row", "position")}
+        numbers: dict[str, np.ndarray] = {name: np.ma.masked_all(len(crowns), np.int32) for name in NUMBERS}
         for field, values in zip(numbers.values(), (chains.block, chains.row, position), strict=True):
             field[owners[::-1]] = values[::-1]
         fields = {"block": chains.block[missing.beside], "row": chains.row[missing.beside], "position": vacant}

@@ -82,7 +82,7 @@ class Card:
         """The context that the network needs before and after a tile."""
         return 0, 0
 
-    def using(self, bands: Collection[str]) -> "Card":
+    def using(self, bands: Collection[str]) -> Card:
         """The card as it runs on a mosaic with these bands."""
         if "blue" in bands or "blue" not in self.optional:
             return self
@@ -103,7 +103,7 @@ class Card:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Card":
+    def from_json(cls, text: str) -> Card:
         """Raises ValueError, TypeError or KeyError if the text is no valid card."""
         values = json.loads(text)
         if values["format"] > FORMAT:

@@ -35,7 +35,7 @@ class ForeignCard(Card):
             raise ValueError("its standardization has a bad value")
 
     @classmethod
-    def of(cls, name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> "ForeignCard":
+    def of(cls, name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> ForeignCard:
         said = {key: value for key in KEYS if key in metadata and (value := json.loads(metadata[key])) is not None}
         if said.get("model_type", "Segmentor") != "Segmentor":
             raise ValueError(f"it is a {said['model_type']}, and only a Segmentor gives classes")

@@ -37,7 +37,7 @@ class Model:
         return hashlib.sha256(self.graph).hexdigest()
 
     @classmethod
-    def read(cls, path: Path, bands: Sequence[str] = ()) -> "Model":
+    def read(cls, path: Path, bands: Sequence[str] = ()) -> Model:
         try:
             if path.stat().st_size > limits.MODEL_BYTES:
                 raise ValueError(f"it is above the limit of {limits.MODEL_BYTES >> 30} GB")

@@ -16,41 +16,22 @@ from .deepness import ForeignCard
 from .encoders import home
 from .file import Model
 from .graph import check_cost, read_graph
+from .precision import HOLDS, Precision, choose_precision
 
-FLOAT32 = "AGRISEG_FLOAT32"  # A variable that turns the faster arithmetic off.
+HALF_TOLERANCE = 0.01  # The mean difference in probability that float16 may make.
 
 
 class OpenVinoRuntime:
     """Each calling thread gets a core of its own, which beats sharing all cores on one tile."""
 
     def __init__(self, model: Model, threads: int) -> None:
-        core = openvino.Core()
-        able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        if held := os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA"):
-            able = [
-                *(name for name in able if name != "BF16"),
-                held,
-            ]  # OpenVINO would still claim it, and then fail.
-        self.precision = "int8" if model.ranges and "INT8" in able else "bf16" if "BF16" in able else "f32"
-        if os.environ.get(FLOAT32):
-            self.precision = "f32"
-        settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-        # In int8, this is for the steps between convolutions.
-        hints = {
-            **settings,
-            "INFERENCE_PRECISION_HINT": "bf16" if "BF16" in able and self.precision != "f32" else "f32",
-        }
-
-        machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"), able, threads
-        key = hashlib.sha256(repr((__version__, model.digest, self.precision, machine)).encode()).hexdigest()
-        kept = home() / "compiled" / f"{model.name}.{key[:16]}"
-        try:
-            self.compiled = core.import_model(io.BytesIO(kept.read_bytes()), "CPU", hints)
-        except (OSError, RuntimeError):
-            self.compiled = core.compile_model(self._graph(model), "CPU", hints)
-            if model.name:
-                with suppress(OSError):
-                    _keep(kept, self.compiled)
+        self.core, self.model, self.threads = openvino.Core(), model, threads
+        self.precision = choose_precision(self.core, bool(model.ranges))
+        self.compiled = self._compile(self.precision)
+        if self.precision.floats == "f16":  # Unlike bfloat16, it has too little range for some networks.
+            exact = self._compile(Precision("f32"), "-exact")
+            if not _agree(self.compiled, exact):
+                self.precision, self.compiled = Precision("f32"), exact
         self.thread = threading.local()
         # OpenVINO's bindings deadlock if two threads make the process's first call at once.
         self(np.zeros(self.compiled.input().shape, np.float32))
@@ -61,8 +42,29 @@ class OpenVinoRuntime:
         scores = [self.thread.request.infer(tile[None], share_inputs=True)[0] for tile in tiles]
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
-    def _graph(self, model: Model) -> openvino.Model:
-        graph, card = read_graph(model.graph), model.card
+    def _compile(self, precision: Precision, ending: str = "") -> openvino.CompiledModel:
+        core, model = self.core, self.model
+        settings = {
+            "NUM_STREAMS": self.threads,
+            "INFERENCE_NUM_THREADS": self.threads,
+            "INFERENCE_PRECISION_HINT": precision.floats,
+            "ENABLE_CPU_PINNING": False,
+            "ENABLE_HYPER_THREADING": True,  # Otherwise half of a laptop's threads would wait for a stream.
+            "SCHEDULING_CORE_TYPE": "ANY_CORE",
+        }
+        machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"), *map(os.environ.get, HOLDS)
+        key = hashlib.sha256(repr((__version__, model.digest, precision, settings, machine)).encode()).hexdigest()
+        kept = home() / "compiled" / f"{model.name}{ending}.{key[:16]}"
+        with suppress(OSError, RuntimeError):
+            return core.import_model(io.BytesIO(kept.read_bytes()), "CPU", settings)
+        compiled = core.compile_model(self._graph(precision), "CPU", settings)
+        if model.name:
+            with suppress(OSError):
+                _keep(kept, compiled)
+        return compiled
+
+    def _graph(self, precision: Precision) -> openvino.Model:
+        graph, card = read_graph(self.model.graph), self.model.card
         shapes = [port.partial_shape for port in (*graph.inputs, *graph.outputs)]
         stated = [openvino.PartialShape([1, n, card.tile, card.tile]) for n in (len(card.channels), card.outputs)]
         if isinstance(card, ForeignCard):
@@ -70,9 +72,17 @@ class OpenVinoRuntime:
         if shapes != stated:
             raise ValueError("its network does not match its card")
         check_cost(graph)
-        if self.precision == "int8":
-            int8.quantize(graph, model.ranges)
+        if precision.int8:
+            int8.quantize(graph, self.model.ranges)
         return graph
+
+
+def _agree(first: openvino.CompiledModel, second: openvino.CompiledModel) -> bool:
+    """Whether two forms of a network give the same scores for a tile of coloured squares."""
+    _, channels, rows, columns = first.input().shape
+    squares = np.random.default_rng(0).random((1, channels, rows // 16 + 1, columns // 16 + 1), np.float32)
+    tile = np.ascontiguousarray(squares.repeat(16, 2).repeat(16, 3)[..., :rows, :columns])
+    return bool(np.abs(first(tile)[0] - second(tile)[0]).mean() < HALF_TOLERANCE)
 
 
 def _keep(path: Path, compiled: openvino.CompiledModel) -> None:

@@ -3,6 +3,8 @@
 import math
 import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,16 @@ from .card import Card
 
 
 def gpus() -> list[str]:
-    return [name for name, there in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if there.is_available()]
+    """Those that work. CUDA also offers GPUs that this build of torch has no kernels for."""
+    found = [name for name, there in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if there.is_available()]
+    return [name for name in found if _computes(name)]
+
+
+def _computes(device: str) -> bool:
+    try:
+        return torch.ones(2, device=device).sum().item() == 2
+    except RuntimeError:
+        return False
 
 
 def torch_device(option: str) -> str:
@@ -45,13 +56,16 @@ class TorchRuntime:
         self.streams: Any = torch.cuda if self.device == "cuda" else torch.cpu  # The CPU's do nothing.
         self.largest = math.inf  # The batch that fits in memory.
         self.turn, self.thread = threading.Lock(), threading.local()
+        # MPS crashes if several threads touch it, even only to copy.
+        self.own_thread = None if self.device == "cuda" else ThreadPoolExecutor(1)
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         if len(tiles) > self.largest:
             return np.concatenate([self(part) for part in np.array_split(tiles, 2)])
         half = self.half
         try:
-            scores = self._run(tiles, half)
+            run = partial(self._run, tiles, half)
+            scores = self.own_thread.submit(run).result() if self.own_thread else run()
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no error class for it.
                 raise

@@ -1,6 +1,7 @@
 """Choosing where a model runs. Torch is imported only if there may be a GPU for it."""
 
 import logging
+import os
 import platform
 import shutil
 import threading
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 # Tiles x channels x rows x columns in, tiles x outputs x rows x columns out; safe to call from threads.
 Runtime = Callable[[np.ndarray], np.ndarray]
 GPU_BATCH = 32
+NO_GPU = "AGRISEG_NO_GPU"  # A variable that keeps the device `auto` on the CPU in mapping.
 _starting = threading.Lock()
 
 
@@ -35,7 +37,7 @@ class Network:
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         return self.runtime(tiles)
 
-    def remote(self) -> "Remote":
+    def remote(self) -> Remote:
         model = self.model
         return Remote(model.name or str(model.path.absolute()), model.card.bands, model.digest, self.device)
 
@@ -106,7 +108,7 @@ def _has_torch() -> bool:
 
 def _best_device(model: Model) -> str:
     apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    if not (apple_silicon or shutil.which("nvidia-smi")) or not _has_torch():
+    if os.environ.get(NO_GPU) or not (apple_silicon or shutil.which("nvidia-smi")) or not _has_torch():
         return "cpu"
     from ..networks import ARCHITECTURES
     from .on_torch import torch_device

@@ -19,7 +19,7 @@ class Area:
     shape: shapely.Geometry | None = None  # None is everywhere.
 
     @classmethod
-    def read(cls, path: File | None, grid: Grid) -> "Area":
+    def read(cls, path: File | None, grid: Grid) -> Area:
         """All polygons of a file, repaired and transformed."""
         if not path:
             return cls()
@@ -31,7 +31,7 @@ class Area:
             raise InputError(f"The area in {path} lies outside the raster; check its place and its CRS.")
         return cls(whole)
 
-    def grown(self, pixels: float) -> "Area":
+    def grown(self, pixels: float) -> Area:
         return Area(self.shape.buffer(pixels)) if self.shape and pixels else self
 
     def window(self, within: Window) -> Window:

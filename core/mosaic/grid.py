@@ -7,7 +7,6 @@ is reprojected, so results need no way back.
 import logging
 import math
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import pyproj
@@ -23,7 +22,6 @@ from ..blocks import Window
 log = logging.getLogger(__name__)
 TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
 SAME_SIZE = 0.02  # Resampling by less than this would only blur.
-Shapes = TypeVar("Shapes")  # One geometry, or an array of them.
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Grid:
     uniform: bool = True  # Whether `metres` holds everywhere.
 
     @classmethod
-    def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> "Grid":
+    def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> Grid:
         """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
         stated = crs or (dataset.crs and dataset.crs.to_wkt())
         return cls.placed(dataset.name, dataset.transform, (dataset.width, dataset.height), stated, pixel_cm)
@@ -44,7 +42,7 @@ class Grid:
     @classmethod
     def placed(
         cls, name: str, transform: Affine, size: tuple[int, int], crs: str | None, pixel_cm: float | None
-    ) -> "Grid":
+    ) -> Grid:
         if not (np.isfinite(transform[:6]).all() and transform.determinant):
             raise InputError(f"The pixels of {name} have no size; georeference it again.")
         system = parsed(crs)
@@ -96,7 +94,7 @@ class Grid:
         (a, d), (b, e) = self._steps(shapely.bounds(shapes).reshape(-1, 2, 2).mean(1))
         return np.abs(a * e - b * d)
 
-    def working(self, finest_cm: float, coarsest_cm: float) -> "Grid":
+    def working(self, finest_cm: float, coarsest_cm: float) -> Grid:
         """This grid if its pixels are square and within the range; otherwise the nearest that is."""
         target = min(max(self.pixel_cm, finest_cm), coarsest_cm)
         if self.pixel_cm > target * limits.UPSAMPLING:
@@ -114,17 +112,17 @@ class Grid:
             return self
         return self.scaled(across, down)
 
-    def scaled(self, across: float, down: float) -> "Grid":
+    def scaled(self, across: float, down: float) -> Grid:
         """The same ground in pixels that are this many times as large."""
         scale = Affine.scale(across, down)
         width, height = max(1, round(self.width / across)), max(1, round(self.height / down))
         return Grid(self.crs, self.transform @ scale, width, height, self.metres @ scale, self.uniform)
 
-    def cropped(self, window: Window) -> "Grid":
+    def cropped(self, window: Window) -> Grid:
         transform = self.transform @ Affine.translation(window.left, window.top)
         return replace(self, transform=transform, height=window.shape[0], width=window.shape[1])
 
-    def under(self, other: "Grid") -> Window:
+    def under(self, other: Grid) -> Window:
         """The window of this grid that holds all of another."""
         bounds = transformed(shapely.box(*other.window), other.transform).bounds
         if not same_crs(self.crs, other.crs):
@@ -132,7 +130,7 @@ class Grid:
         edges = transformed(shapely.box(*np.clip(bounds, -1e12, 1e12)), ~self.transform).bounds
         return Window(*map(round, edges)).grown(4).clipped(self.window)
 
-    def warped(self, values: np.ndarray, to: "Grid", empty: float, resampling: Resampling) -> np.ndarray:
+    def warped(self, values: np.ndarray, to: Grid, empty: float, resampling: Resampling) -> np.ndarray:
         """Values on this grid, bands first, moved to another. `empty` marks no data in both."""
         out = np.full((len(values), to.height, to.width), empty, values.dtype)
         crs = self.crs or to.crs or "EPSG:3857"  # With no CRS, any one will do.
@@ -140,7 +138,7 @@ class Grid:
         target = {"dst_transform": to.transform, "dst_crs": to.crs or crs, "dst_nodata": empty}
         return reproject(values, out, **source, **target, resampling=resampling)[0] if values.size else out
 
-    def overlaps(self, other: "Grid") -> bool:
+    def overlaps(self, other: Grid) -> bool:
         return all(self.under(other).shape)
 
     def _steps(self, pixels: np.ndarray) -> np.ndarray:
@@ -165,5 +163,6 @@ def same_crs(first: str | None, second: str | None) -> bool:
     return first == second or not first or not second or pyproj.CRS(first) == pyproj.CRS(second)
 
 
-def transformed(shapes: Shapes, by: Affine) -> Shapes:
+def transformed[Shapes](shapes: Shapes, by: Affine) -> Shapes:
+    """`shapes` is one geometry, or an array of them."""
     return shapely.transform(shapes, lambda points: np.column_stack(by @ tuple(points.T)))

@@ -11,7 +11,7 @@ from affine import Affine
 from ...errors import InputError
 from ...jobs import LayerJob
 from ...options import File
-from .grid import Grid, Shapes, parsed, transformed
+from .grid import Grid, parsed, transformed
 from .polygons import Polygons, repaired
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Ground:
     projection: pyproj.Transformer | None = None  # Comes first, for a CRS that is not true to scale.
 
     @classmethod
-    def of(cls, polygons: Polygons, job: LayerJob) -> "Ground":
+    def of(cls, polygons: Polygons, job: LayerJob) -> Ground:
         if not len(polygons.shapes):
             return cls(polygons.crs, Affine.identity())
         system, (x, y) = parsed(polygons.crs), np.median(shapely.bounds(polygons.shapes)[:, :2], 0)
@@ -40,7 +40,7 @@ class Ground:
         local = f"+proj=laea +lon_0={east} +lat_0={north} +datum=WGS84"
         return cls(grid.crs, Affine.identity(), pyproj.Transformer.from_crs(system, local, always_xy=True))
 
-    def turned(self, degrees: float) -> "Ground":
+    def turned(self, degrees: float) -> Ground:
         """With y along a direction that is this far clockwise from north."""
         return Ground(self.crs, Affine.rotation(degrees) @ self.to_metres, self.projection)
 
@@ -59,7 +59,7 @@ class Ground:
         """All polygons of a file as one."""
         return shapely.union_all(self.metres(some_polygons(file)))
 
-    def back(self, shapes: Shapes) -> Shapes:
+    def back[Shapes](self, shapes: Shapes) -> Shapes:
         shapes = transformed(shapes, ~self.to_metres)
         if not (projection := self.projection):
             return shapes

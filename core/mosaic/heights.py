@@ -26,7 +26,7 @@ class Relief:
     unit: float  # In metres.
 
     @classmethod
-    def open(cls, path: File, pixel_size: float | None, mosaic: Grid) -> "Relief":
+    def open(cls, path: File, pixel_size: float | None, mosaic: Grid) -> Relief:
         with opened(str(path)) as dataset:
             if dataset.count > 2:
                 raise InputError(f"{path} has {dataset.count} bands; a height model has one.")
@@ -59,7 +59,7 @@ class Heights:
     dtm: Relief | None
 
     @classmethod
-    def open(cls, job: TreesJob | MeasureJob, grid: Grid) -> "Heights | None":
+    def open(cls, job: TreesJob | MeasureJob, grid: Grid) -> Heights | None:
         if (job.dtm and not job.dsm) or (job.chm and job.dsm):
             raise InputError("Heights need either --chm, or --dsm with or without --dtm.")
         models = [

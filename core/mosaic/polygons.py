@@ -26,7 +26,7 @@ class Polygons:
     skipped: int = 0  # Features with no area.
 
     @classmethod
-    def read(cls, file: File, crs: str | None = None, points: bool = False) -> "Polygons":
+    def read(cls, file: File, crs: str | None = None, points: bool = False) -> Polygons:
         """The named layer, the only one, or the one that has the file's name. `crs` overrides its own."""
         path, name = split_layer(file)
         try:

@@ -25,7 +25,7 @@ class Mosaic:
     in_strips: bool = False
 
     @classmethod
-    def open(cls, job: BandsJob) -> "Mosaic":
+    def open(cls, job: BandsJob) -> Mosaic:
         paths = job.files("rasters")
         found, listings = [], []
         for path in paths:
@@ -64,7 +64,7 @@ class Mosaic:
     def bands(self) -> list[str]:
         return [role for source in self.sources for role in source.bands]
 
-    def only(self, wanted: Sequence[str]) -> "Mosaic":
+    def only(self, wanted: Sequence[str]) -> Mosaic:
         """The same mosaic with just these bands, which must be comparable with each other."""
         narrowed = [replace(s, bands={r: b for r, b in s.bands.items() if r in wanted}) for s in self.sources]
         sources = tuple(source for source in narrowed if source.bands)

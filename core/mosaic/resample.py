@@ -22,7 +22,7 @@ class Axis:
     weights: csr_array
 
     @classmethod
-    def of(cls, first: int, last: int, scale: float, offset: float, size: int) -> "Axis":
+    def of(cls, first: int, last: int, scale: float, offset: float, size: int) -> Axis:
         """Target edge `i` lies at `i * scale + offset` among `size` source pixels.
 
         Each target pixel averages a box at least one source pixel wide: an area average when

@@ -54,7 +54,7 @@ class StoredClass(ClassRaster):
     store: Store
 
     @classmethod
-    def of(cls, store: Store, number: int) -> "StoredClass":
+    def of(cls, store: Store, number: int) -> StoredClass:
         return cls(str(store.folder), store.plan.grid, (number,), store=store)
 
     def blocks(self) -> list[Window]:

@@ -14,7 +14,7 @@ class Runs:
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, raster: np.ndarray) -> "Runs":
+    def of(cls, raster: np.ndarray) -> Runs:
         changes = np.ones(raster.shape, bool)
         np.not_equal(raster[:, 1:], raster[:, :-1], out=changes[:, 1:])
         starts = np.flatnonzero(changes)

@@ -20,11 +20,11 @@ class Objects:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __getitem__(self, which: np.ndarray) -> "Objects":
+    def __getitem__(self, which: np.ndarray) -> Objects:
         return Objects(self.shapes[which], {name: values[which] for name, values in self.tallies.items()})
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Objects"]) -> "Objects":
+    def concatenate(cls, parts: Sequence[Objects]) -> Objects:
         tallies = {name: np.concatenate([part.tallies[name] for part in parts]) for name in parts[0].tallies}
         return cls(np.concatenate([part.shapes for part in parts]), tallies)
 

@@ -23,7 +23,7 @@ class Features:
     shapes: np.ndarray
     fields: dict[str, np.ndarray]  # Masked values and NaN are written as null.
 
-    def __getitem__(self, which: np.ndarray) -> "Features":
+    def __getitem__(self, which: np.ndarray) -> Features:
         return Features(self.shapes[which], {name: values[which] for name, values in self.fields.items()})
 
 

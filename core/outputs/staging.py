@@ -1,5 +1,6 @@
 """Outputs are made in hidden folders beside their places, and moved there when all are complete."""
 
+import errno
 import os
 import shutil
 import sqlite3
@@ -13,41 +14,46 @@ from rasterio.errors import RasterioError
 
 from ...errors import InputError
 from ...jobs import Job
-from ...options import INPUTS, OUTPUTS, options, split_layer
-from .commit import commit
+from ...options import OUTPUTS, options
+from ..mosaic.inputs import InputFiles, same_file
+from .commit import Output, commit
 
 WRITE_ERRORS = (OSError, sqlite3.Error, RasterioError, DataSourceError, DataLayerError)
 WORTH_KEEPING_S = 3  # Blocks that took less than this are not kept after a cancel.
+ROOMY_BYTES = 2**28  # With less than this free, saved blocks would be in the way.
 
 
 class Staging:
-    """Where to write each output of a job, by its option's name."""
+    """Where to write each output of a job, and where it goes then, by its option's name."""
 
-    def __init__(self, finals: dict[str, Path]) -> None:
-        self.finals = finals
-        # A folder may be the root of a drive, which has nothing beside it.
-        self.hidden = {
-            name: final / ".agriseg" if os.path.isdir(final) else final.with_name(f".agriseg-{final.name}")
-            for name, final in finals.items()
-        }
-        self.paths = {name: self.hidden[name] / "new" / (final.name or "root") for name, final in finals.items()}
+    def __init__(self, outputs: dict[str, Output]) -> None:
+        self.outputs = outputs
+        self.paths = {name: output.staged for name, output in outputs.items()}
+        self.finals = {name: output.final for name, output in outputs.items()}
 
     @property
     def blocks(self) -> Path:
         """It outlives a cancel or a kill. The system's temporary folder may be small, or held in memory."""
-        return self.hidden["output"] / "blocks"
+        return self.outputs["output"].hidden / "blocks"
 
 
 @contextmanager
 def staged(job: Job) -> Iterator[Staging]:
     """Check a job's outputs before any work. They reach their places only if the body succeeds."""
-    staging = Staging(_checked_outputs(job))
+    staging = Staging(_outputs(job))
+    outputs = list(staging.outputs.values())
     try:
         with ExitStack() as folders:
-            for name, final in staging.finals.items():
-                folders.enter_context(_claimed(staging.hidden[name], final))
+            for output in outputs:
+                folders.enter_context(_claim(output))
+            inputs = InputFiles(job)
+            _check_room(outputs, inputs, job.overwrite)
             yield staging
-            commit({final: staging.paths[name] for name, final in staging.finals.items()})
+            if changed := inputs.changed():
+                shutil.rmtree(outputs[0].hidden / "blocks", ignore_errors=True)
+                raise InputError(f"{changed[0]} changed during the run, so the result would be mixed; run again.")
+            _check_room(outputs, inputs, overwrite=True)
+            commit(outputs)
     except WRITE_ERRORS as error:
         raise InputError(
             f"Cannot write {' or '.join(map(str, staging.finals.values()))} ({error}); check that the folder "
@@ -56,42 +62,51 @@ def staged(job: Job) -> Iterator[Staging]:
 
 
 @contextmanager
-def _claimed(folder: Path, final: Path) -> Iterator[None]:
-    """An output's hidden folder, for this run alone. What a killed run half wrote there goes."""
+def _claim(output: Output) -> Iterator[None]:
+    """An output's hidden folder, for this run alone. What a killed run left half done there is undone."""
+    folder, existed = output.hidden, output.final.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    lock, keep = filelock.FileLock(folder / "lock", timeout=0), False
+    lock, keep_blocks = filelock.FileLock(folder / "lock", timeout=0), False
     try:
         lock.acquire()
     except filelock.Timeout as error:
-        raise InputError(f"Another run is writing {final}; wait for it, or choose another name.") from error
+        raise InputError(f"Another run is writing {output.final}; wait for it, or choose another name.") from error
     try:
-        for name in ("new", "old"):
-            shutil.rmtree(folder / name, ignore_errors=True)
+        output.clear()
         (folder / "new").mkdir()
         yield
     except BaseException as error:
-        times = [file.stat().st_mtime for file in folder.glob("blocks/*/*.tif")]
-        # After a failed write, the disk may be full.
-        keep = bool(times) and max(times) - min(times) >= WORTH_KEEPING_S and not isinstance(error, WRITE_ERRORS)
+        keep_blocks = _worth_keeping(folder / "blocks", error)
         raise
     finally:
-        for name in ("new", "old", *["blocks"] * (not keep)):
-            shutil.rmtree(folder / name, ignore_errors=True)
+        with suppress(OSError):  # If old files cannot be put back now, they stay here for the next run.
+            output.clear()
+        if not keep_blocks:
+            shutil.rmtree(folder / "blocks", ignore_errors=True)
         lock.release()
         with suppress(OSError):
             (folder / "lock").unlink(missing_ok=True)
             folder.rmdir()
+            if output.is_folder and not existed:
+                output.final.rmdir()  # Only if it is still empty.
 
 
-def _checked_outputs(job: Job) -> dict[str, Path]:
-    finals: dict[str, Path] = {}
-    inputs = [split_layer(path)[0] for path in job.files(*INPUTS)]
+def _worth_keeping(blocks: Path, error: BaseException) -> bool:
+    times = [file.stat().st_mtime for file in blocks.glob("*/*.tif")]
+    if not times or max(times) - min(times) < WORTH_KEEPING_S:
+        return False
+    disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return not disk_full and shutil.disk_usage(blocks).free > ROOMY_BYTES
+
+
+def _outputs(job: Job) -> dict[str, Output]:
+    outputs: dict[str, Output] = {}
     for name, option in options(job).items():
         if option.kind not in OUTPUTS or not (given := getattr(job, name)):
             continue
         path, extensions = Path(given).absolute(), OUTPUTS[option.kind]
-        if not extensions:  # A folder, which gains files and loses none.
-            finals[name] = path.resolve()
+        if not extensions:
+            outputs[name] = Output(path.resolve(), is_folder=True)
             continue
         if os.path.isdir(path):
             raise InputError(f"{given} is a folder; give a file name that ends in {extensions[0]}.")
@@ -100,15 +115,23 @@ def _checked_outputs(job: Job) -> dict[str, Path]:
             raise InputError(f"Cannot write {given} in that format; end its name in {', '.join(extensions)}.")
         if path.suffix.lower() == ".shp":
             path = path.with_suffix(".shp")  # GDAL writes no other spelling.
-        if any(_same_file(path, other) for other in [*inputs, *map(str, finals.values())]):
+        if any(same_file(path, other.final) for other in outputs.values()):
             raise InputError(f"{given} is already an input or output of this job; choose another name.")
-        if os.path.exists(path) and not job.overwrite:
-            raise InputError(f"{path} exists; choose another name, or replace it with --overwrite.")
-        finals[name] = path
-    return finals
+        outputs[name] = Output(path)
+    return outputs
 
 
-def _same_file(path: Path, other: str) -> bool:
-    if os.path.exists(path) and os.path.exists(other):
-        return path.samefile(other)
-    return path.resolve() == Path(other).resolve()
+def _check_room(outputs: list[Output], inputs: InputFiles, overwrite: bool) -> None:
+    for output in outputs:
+        for file in output.replaced_files():
+            if reader := inputs.reader_of(file):
+                raise InputError(f"{file} is already an input of this job, in {reader}; choose another name.")
+        if not (output.is_folder or overwrite) and output.final.exists():
+            raise InputError(f"{output.final} exists; choose another name, or replace it with --overwrite.")
+        try:
+            output.check_free()
+        except (PermissionError, sqlite3.OperationalError) as error:
+            raise InputError(
+                f"Cannot write {getattr(error, 'filename', None) or output.final}, which is read-only or open in "
+                "another program; close it there, remove its layer from QGIS, or choose another name."
+            ) from error

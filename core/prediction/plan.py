@@ -25,7 +25,7 @@ class Plan:
     reach: Area  # What is predicted.
 
     @classmethod
-    def of(cls, job: MosaicJob, mosaic: Mosaic, card: Card) -> "Plan":
+    def of(cls, job: MosaicJob, mosaic: Mosaic, card: Card) -> Plan:
         require_bands(card := card.using(mosaic.bands), mosaic.bands)
         mosaic = mosaic.only(card.bands)
         grid = mosaic.grid.working(*((job.resolution, job.resolution) if job.resolution else card.resolution_cm))
@@ -36,7 +36,7 @@ class Plan:
         gain = card.gain(level, mosaic.sources[0].dtype)
         return cls(mosaic, card, grid, gain, area, area)
 
-    def on(self, grid: Grid, margin_m: float) -> "Plan":
+    def on(self, grid: Grid, margin_m: float) -> Plan:
         """`margin_m` is predicted around the area of interest, so that objects on its edge are whole."""
         area = (
             Area(transformed(self.area.shape, ~grid.transform @ self.grid.transform))

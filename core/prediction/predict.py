@@ -1,5 +1,7 @@
 """Running the network over one block of a mosaic."""
 
+from itertools import batched
+
 import numpy as np
 
 from ..blocks import Window
@@ -24,7 +26,7 @@ def predict_block(plan: Plan, runtime: Runtime, window: Window, batch: int = 1) 
             return plan.card.inputs({n: b[at] for n, b in bands.items()}, valid[at], plan.gain)
 
         tiles = [tile for tile in tiling.tiles(window) if wanted[tile.within(footprint)].any()]
-        for some in (tiles[first : first + batch] for first in range(0, len(tiles), batch)):
+        for some in batched(tiles, batch, strict=False):
             stop_if_cancelled()
             for tile, outputs in zip(some, runtime(np.stack([channels(tile) for tile in some])), strict=True):
                 rows, columns = tile.within(footprint)

@@ -14,7 +14,7 @@ from ...jobs import MosaicJob, SegmentJob
 from ..blocks import Window
 from ..model.runtime import Network
 from ..mosaic.files import stamps
-from ..workers import Progress, Result, Workers, cluster, local
+from ..workers import Progress, Workers, cluster, local
 from .plan import Plan
 from .predict import predict_block
 from .stitch import Block, stitched
@@ -30,7 +30,7 @@ class Prediction:
     finished: Iterator[int]  # Rows of the working grid above each of these are in the store.
     reached: int = -1
 
-    def each(
+    def each[Result](
         self, work: Callable[[Window], Result], windows: Iterable[Window], context: int = 0
     ) -> Iterator[Result]:
         """`work` on windows of the working grid, each as soon as the store holds it and the pixels around it."""

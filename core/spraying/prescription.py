@@ -29,7 +29,7 @@ class Prescription:
     @classmethod
     def of(
         cls, weeds: np.ndarray, field: shapely.Geometry, excluded: shapely.Geometry, job: SprayJob, most: int
-    ) -> "Prescription":
+    ) -> Prescription:
         """In at most `most` polygons, unless that is 0."""
         allowed, closed = field - excluded, simple(np.array([field & excluded]))[0]
         west, south, east, north = field.bounds

@@ -32,7 +32,7 @@ class RateGrid:
         field: shapely.Geometry,
         excluded: shapely.Geometry,
         cell_m: float,
-    ) -> "RateGrid":
+    ) -> RateGrid:
         """A cell is on if it touches sprayed ground. If it also touches an exclusion, only a weed turns it on."""
         west, south, east, north = field.bounds
         across, up = pyproj.Geod(ellps="WGS84").line_lengths([west, east, east], [south, south, north])

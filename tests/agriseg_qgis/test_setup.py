@@ -17,6 +17,7 @@ from qgis.core import (
     QgsSettings,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtTest import QTest
 
 ROOT = Path(__file__).parents[2]
 
@@ -76,8 +77,9 @@ def test_an_algorithm_before_the_set_up_offers_it_in_one_click(demo, bare):
         PROMPT.needed.disconnect()
     opened = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("processing.createAlgorithmDialog", lambda *given: opened.append(given) or PROMPT.box)
+        patch.setattr("processing.execAlgorithmDialog", lambda *given: opened.append(given))
         PROMPT.box.defaultButton().click()
+        QTest.qWait(50)
     assert opened == [("agriseg:setup", {})]
     assert "not set up" in run("diagnostics")["TEXT"]
 

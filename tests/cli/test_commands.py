@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import pty
@@ -136,3 +137,22 @@ def test_the_demo_leaves_layers_and_a_picture(tmp_path):
     )
     assert (tmp_path / "preview.png").read_bytes().startswith(b"\x89PNG")
     assert main(["demo", str(tmp_path)]) == 2
+
+
+def test_totals_survive_a_pipe_whose_code_page_lacks_their_letters(mosaic, green_model):
+    command = [sys.executable, "-P", "-m", "agriseg", "trees", mosaic, "-o", "果园.gpkg", "--model", green_model]
+    said = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1250"}).decode()
+    assert "Canopy area (m²): 17.3" in said and "果园.gpkg" in said
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+@pytest.mark.parametrize("number", [errno.EPIPE, errno.EINVAL])
+def test_a_closed_pipe_does_not_stop_the_job(mosaic, green_model, monkeypatch, tmp_path, form, number):
+    def closed(_):
+        raise OSError(number, os.strerror(number))
+
+    with (tmp_path / "log").open("w") as stream, monkeypatch.context() as patch:
+        patch.setattr(stream, "write", closed)
+        patch.setattr(sys, "stdout", stream)
+        assert main([*form, "trees", mosaic, "-o", "out.gpkg", "--model", str(green_model)]) == 0
+    assert pyogrio.read_info("out.gpkg")["features"] == 2

@@ -41,7 +41,7 @@ def test_a_seed_gives_the_same_model_with_its_bases_credit_and_none_of_its_score
 
     first, again, other, base = adapted("a", 1), adapted("b", 1), adapted("c", 2), catalog.load("trees-fast").card
     assert first.graph == again.graph
-    assert not all(map(np.array_equal, first.weights().values(), other.weights().values()))
+    assert not all(map(np.array_equal, first.weights().values(), other.weights().values(), strict=True))
     assert (
         first.card.training_data[:-1] == base.training_data and not first.card.scores.keys() & base.scores.keys()
     )

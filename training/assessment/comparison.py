@@ -33,7 +33,7 @@ class Comparison:
     detection: Detection | None
 
     @classmethod
-    def of(cls, pairing: Pairing, probabilities: File | None, progress: Progress) -> "Comparison":
+    def of(cls, pairing: Pairing, probabilities: File | None, progress: Progress) -> Comparison:
         whole, classes = pairing.window, pairing.classes
         source = _probabilities(str(probabilities), pairing) if probabilities else None
         stride = -(-max(whole.shape) // SKETCH_PIXELS)

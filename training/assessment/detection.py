@@ -18,7 +18,7 @@ class Detection:
     partners: np.ndarray  # For each mapped tree, the index of its labelled one, or -1.
 
     @classmethod
-    def of(cls, mapped: np.ndarray, labelled: np.ndarray, boxes: np.ndarray) -> "Detection":
+    def of(cls, mapped: np.ndarray, labelled: np.ndarray, boxes: np.ndarray) -> Detection:
         """As many one-to-one pairs as there can be. A box is compared with a crown's bounds."""
         i, j = shapely.STRtree(labelled).query(mapped)
         ours, theirs = np.where(boxes[j], shapely.envelope(mapped[i]), mapped[i]), labelled[j]

@@ -16,11 +16,11 @@ class Confusion:
     table: np.ndarray  # Rows are labelled classes. A last column counts pixels that the map leaves out.
 
     @classmethod
-    def of(cls, labelled: np.ndarray, mapped: np.ndarray, count: int) -> "Confusion":
+    def of(cls, labelled: np.ndarray, mapped: np.ndarray, count: int) -> Confusion:
         cells = labelled.astype(np.uint16) * (count + 1) + np.minimum(mapped, count)
         return cls(np.bincount(cells.ravel(), minlength=count * (count + 1)).reshape(count, -1))
 
-    def __add__(self, other: "Confusion") -> "Confusion":
+    def __add__(self, other: Confusion) -> Confusion:
         return Confusion(self.table + other.table)
 
     def by_class(self) -> dict[str, np.ndarray]:
@@ -44,11 +44,11 @@ class Roc:
     counts: np.ndarray  # Negatives and positives at each score.
 
     @classmethod
-    def of(cls, scores: np.ndarray, positive: np.ndarray) -> "Roc":
+    def of(cls, scores: np.ndarray, positive: np.ndarray) -> Roc:
         levels = np.abs(scores.clip(0, 65504).astype(np.float16)).view(np.uint16)
         return cls(np.bincount(levels + LEVELS * positive.astype(np.intp), minlength=2 * LEVELS).reshape(2, -1))
 
-    def __add__(self, other: "Roc") -> "Roc":
+    def __add__(self, other: Roc) -> Roc:
         return Roc(self.counts + other.counts)
 
     def __bool__(self) -> bool:

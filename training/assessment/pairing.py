@@ -40,7 +40,7 @@ class Pairing:
     confidence: np.ndarray | None = None  # Of mapped trees.
 
     @classmethod
-    def of(cls, job: AssessJob) -> "Pairing":
+    def of(cls, job: AssessJob) -> Pairing:
         picture = None
         if job.mosaic:
             with opened(str(job.mosaic)) as dataset:
@@ -86,7 +86,7 @@ class Pairing:
         labelled, mapped = (self.scored_as[side.read(window)] for side in (self.labelled, self.mapped))
         return np.where(self.area.mask(window), labelled, np.uint8(UNLABELLED)), mapped
 
-    def _by_trees(self, source: Labels) -> "Pairing":
+    def _by_trees(self, source: Labels) -> Pairing:
         """A tree counts, whole, if its centre is on the scored ground."""
         assert isinstance(self.labelled, PlacedShapes)
         if isinstance(self.mapped, PlacedRaster):

@@ -30,7 +30,7 @@ class Lesson:
     class_weights: tuple[float, ...]
 
     @classmethod
-    def of(cls, job: TrainJob, base: Card | None) -> "Lesson":
+    def of(cls, job: TrainJob, base: Card | None) -> Lesson:
         sites, sized = open_sites(job)
         values = set().union(*(site.labels.values for site in sites)) - {"background", "unlabelled"}
         if base and base.classes == TREES and len(values) == 1 and not job.class_names:

@@ -54,7 +54,7 @@ class _Reader:
     area: Area
 
     @classmethod
-    def of(cls, number: int, site: Site, card: Card) -> "_Reader":
+    def of(cls, number: int, site: Site, card: Card) -> _Reader:
         site = replace(site, mosaic=site.mosaic.only(card.bands))
         grid = site.mosaic.grid.working(*card.resolution_cm)
         labels, area = site.placed(grid, card.classes)

@@ -25,7 +25,7 @@ class RasterLabels:
     of_weeds = False
 
     @classmethod
-    def open(cls, path: str, picture: Grid | None) -> "RasterLabels":
+    def open(cls, path: str, picture: Grid | None) -> RasterLabels:
         with opened(path) as dataset:
             colours = [band for band, tag in enumerate(dataset.colorinterp, 1) if tag != ColorInterp.alpha]
             if len(colours) > 1 and np.ptp(dataset.read(colours, out_shape=(256, 256)), axis=0).any():
@@ -55,7 +55,7 @@ class RasterLabels:
     def values(self) -> set[str]:
         return set(self.names.values())
 
-    def on(self, grid: Grid, classes: Sequence[str]) -> "PlacedRaster":
+    def on(self, grid: Grid, classes: Sequence[str]) -> PlacedRaster:
         numbers = {value: legend.number(name, classes, self.path) for value, name in self.names.items()}
         return PlacedRaster(self.raster, grid, numbers)
 

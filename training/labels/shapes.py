@@ -28,7 +28,7 @@ class ShapeLabels:
     classes = None  # Unlike our rasters, layers carry no legend.
 
     @classmethod
-    def of(cls, polygons: Polygons, class_field: str | None) -> "ShapeLabels":
+    def of(cls, polygons: Polygons, class_field: str | None) -> ShapeLabels:
         if not (field := _class_field(polygons, class_field)):
             return cls(polygons, np.full(len(polygons.shapes), legend.UNNAMED, object))
         names = np.array([legend.spelled(value) for value in polygons.fields[field]], object)
@@ -52,12 +52,12 @@ class ShapeLabels:
         """Whether this is a layer that the weeds job wrote."""
         return "patch_id" in self.polygons.fields and "class" not in self.polygons.fields
 
-    def as_trees(self) -> "ShapeLabels":
+    def as_trees(self) -> ShapeLabels:
         """Whatever a tree is labelled as, "olive" or "pear", it is canopy."""
         kept = [name in ("background", "unlabelled", *legend.WEEDS) for name in self.names]
         return replace(self, names=np.where(kept, self.names, "canopy").astype(object))
 
-    def on(self, grid: Grid, classes: Sequence[str]) -> "PlacedShapes":
+    def on(self, grid: Grid, classes: Sequence[str]) -> PlacedShapes:
         table = {value: legend.number(value, classes, self.path) for value in self.values}
         numbers, shapes = np.array([table[name] for name in self.names], np.uint8), self.polygons.on(grid)
         boxes = (_upright(shapes) | _upright(self.polygons.shapes)) & (numbers > 0) & (numbers < len(classes))
@@ -74,10 +74,10 @@ class PlacedShapes:
     numbers: np.ndarray
     boxes: np.ndarray
 
-    def only(self, kept: np.ndarray) -> "PlacedShapes":
+    def only(self, kept: np.ndarray) -> PlacedShapes:
         return PlacedShapes(self.shapes[kept], self.numbers[kept], self.boxes[kept])
 
-    def rounded(self, window: Window, size: float) -> "PlacedShapes":
+    def rounded(self, window: Window, size: float) -> PlacedShapes:
         """Those in a window, with each box as an ellipse of this share of its size."""
         near = self.only(self.tree.query(shapely.box(*window)))
         corners = shapely.bounds(near.shapes[near.boxes]).reshape(-1, 2, 1, 2)

@@ -102,7 +102,7 @@ def kept(network: Logits, path: Path, examples: Callable[[], Iterable[Example]])
             *map(np.stack, zip(*(encoded(network, e) for e in examples()), strict=True)),
         )
         partial_file.replace(path)
-    return list(map(Example, *np.load(path).values()))
+    return list(map(Example, *np.load(path).values(), strict=True))
 
 
 def real_tiles(network: Logits, data: Path, work: Path) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -124,7 +124,7 @@ def pools(network: Logits, data: Path, work: Path) -> dict[str, list[Example]]:
         "outlined": partial(outlined, data),
     }
     found = {name: kept(network, work / f"{name}.npz", examples) for name, examples in parts.items()}
-    return found | {"real": list(map(firm, features, real))}
+    return found | {"real": list(map(firm, features, real, strict=True))}
 
 
 def train(data: Path, work: Path) -> Trained:
@@ -132,7 +132,7 @@ def train(data: Path, work: Path) -> Trained:
     parts = pools(network, data, work)
 
     def draw(rng: Generator) -> Example:
-        return crops(parts[rng.choice(list(SHARES), p=list(SHARES.values()))], rng)
+        return crops(parts[str(rng.choice(list(SHARES), p=list(SHARES.values())))], rng)
 
     fit(network.learner, draw, (1, 1), SCHEDULE, work / "trees.safetensors")
     network.state_dict()["body.head.out.1.bias"][1] += BOLDNESS

@@ -75,7 +75,7 @@ def train(data: Path, work: Path) -> Trained:
     model = catalog.load("trees")
     teacher = rebuilt(model.card, model.weights())
     tiles, features = trees.real_tiles(teacher, data, work)
-    real = list(map(partial(taught, teacher), tiles, features))
+    real = list(map(partial(taught, teacher), tiles, features, strict=True))
     scenes = list(map(packed, plain_scenes(range(PLAIN), CARD.tile)))
     scenes += map(packed, mixed_scenes(tiles, range(10_000, 10_000 + MIXED), CARD.tile))
     scenes += map(packed, shaded_scenes(tiles, range(20_000, 20_000 + SHADED), CARD.tile))

@@ -52,7 +52,7 @@ class Site:
     plants: tuple[np.ndarray, ...]  # Columns and rows of some pixels of crop, and of weed.
 
     @classmethod
-    def of(cls, rgb: np.ndarray, classes: np.ndarray, pixel_cm: float) -> "Site":
+    def of(cls, rgb: np.ndarray, classes: np.ndarray, pixel_cm: float) -> Site:
         planes = np.dstack([rgb, *((classes == kind) * np.uint8(255) for kind in (CROP, WEED))])
         spots = (np.argwhere(classes == kind)[::20, ::-1] for kind in (CROP, WEED))
         return cls(planes, pixel_cm, tuple(found for found in spots if len(found)))

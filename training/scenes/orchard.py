@@ -33,7 +33,7 @@ class Planting:
     ailing: float = 0.0  # The share of trees that have lost leaves, or their colour.
 
     @classmethod
-    def random(cls, rng: Generator) -> "Planting":
+    def random(cls, rng: Generator) -> Planting:
         diameter = log_uniform(rng, 22, 66) if rng.random() < 0.75 else log_uniform(rng, 11, 115)
         tree_gap = diameter * (rng.uniform(0.68, 1.05) if rng.random() < 0.42 else log_uniform(rng, 1.05, 2.8))
         return cls(

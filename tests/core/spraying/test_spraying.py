@@ -28,7 +28,7 @@ def scattered(seed, count):
     """From specks to patches of some metres, a few of them outside the field."""
     rng = np.random.default_rng(seed)
     return shapely.buffer(
-        shapely.points(rng.uniform(-2, (92, 52), (count, 2))), rng.lognormal(-2.7, 1.2, count), 2
+        shapely.points(rng.uniform(-2, (92, 52), (count, 2))), rng.lognormal(-2.7, 1.2, count), quad_segs=2
     )
 
 
