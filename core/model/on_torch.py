@@ -1,14 +1,12 @@
 """Running a model with torch, on CUDA, MPS or the CPU. This takes arrays, and imports no GIS library."""
 
 import math
-import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...errors import InputError
 from ..networks import ARCHITECTURES, Probabilities
@@ -45,7 +43,10 @@ def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
 
 
 class TorchRuntime:
-    """Batches in half precision. Each thread copies on a stream of its own, while another's batch is computed."""
+    """Batches in half precision. Any thread may call it, but one thread alone works the device.
+
+    MPS crashes if several threads touch it, and CUDA's libraries keep their plans and memory for each thread.
+    """
 
     def __init__(
         self, card: Card, weights: Mapping[str, np.ndarray], device: str, half: bool | None = None
@@ -53,19 +54,15 @@ class TorchRuntime:
         self.device = torch_device(device)
         self.network = rebuilt(card, weights).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.half = self.device != "cpu" if half is None else half
-        self.streams: Any = torch.cuda if self.device == "cuda" else torch.cpu  # The CPU's do nothing.
         self.largest = math.inf  # The batch that fits in memory.
-        self.turn, self.thread = threading.Lock(), threading.local()
-        # MPS crashes if several threads touch it, even only to copy.
-        self.own_thread = None if self.device == "cuda" else ThreadPoolExecutor(1)
+        self.own_thread = ThreadPoolExecutor(1)
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         if len(tiles) > self.largest:
             return np.concatenate([self(part) for part in np.array_split(tiles, 2)])
         half = self.half
         try:
-            run = partial(self._run, tiles, half)
-            scores = self.own_thread.submit(run).result() if self.own_thread else run()
+            scores, finite = self._run(tiles, half)
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no error class for it.
                 raise
@@ -75,21 +72,28 @@ class TorchRuntime:
                 ) from error
             self.largest = len(tiles) // 2
         else:
-            if not half or np.isfinite(scores).all():
+            if finite or not half:
                 return scores
             self.half = False  # This network's values overflow it.
         return self(tiles)
 
+    def _run(self, tiles: np.ndarray, half: bool) -> tuple[np.ndarray, bool]:
+        """The scores, and whether all are finite."""
+        batch = torch.from_numpy(tiles)
+        if self.device == "cuda":
+            batch = batch.pin_memory()
+        scores, finite, arrival = self.own_thread.submit(self._start, batch, half).result()
+        if arrival:
+            arrival.synchronize()
+        return scores.numpy(), bool(finite)
+
     @torch.inference_mode()
-    def _run(self, tiles: np.ndarray, half: bool) -> np.ndarray:
-        if not hasattr(self.thread, "copies"):
-            self.thread.copies = self.streams.Stream()
-        copies, batch = self.thread.copies, torch.from_numpy(tiles)
-        with self.streams.stream(copies):
-            batch = (batch.pin_memory() if self.device == "cuda" else batch).to(self.device)
-        # One batch at a time bounds the device's memory.
-        with self.turn, torch.autocast(self.device, torch.float16, half):
-            scores = self.network(batch.contiguous(memory_format=torch.channels_last)).float().contiguous()
-            copies.wait_stream(self.streams.current_stream())
-        with self.streams.stream(copies):
-            return scores.cpu().numpy()
+    def _start(self, batch: Tensor, half: bool) -> tuple[Tensor, Tensor, torch.cuda.Event | None]:
+        """CUDA only queues the work, and its event says when the results are in. Other devices finish it."""
+        queued = self.device == "cuda"
+        batch = batch.to(self.device, non_blocking=queued).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(self.device, torch.float16, half):
+            scores = self.network(batch).float().contiguous()
+        finite = scores.isfinite().all().to("cpu", non_blocking=queued)
+        scores = scores.to("cpu", non_blocking=queued)
+        return scores, finite, torch.cuda.current_stream().record_event() if queued else None
