@@ -15,3 +15,11 @@ class SetupError(InputError):
     def __init__(self, message: str, option: str = "") -> None:
         super().__init__(message)
         self.option = option
+
+
+class UnreadableError(InputError):
+    """A raster that the engine cannot open. QGIS may be able to."""
+
+    def __init__(self, message: str, path: str = "") -> None:
+        super().__init__(message)
+        self.path = path

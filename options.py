@@ -14,14 +14,15 @@ from typing import Any, Literal, Union
 from .errors import InputError
 
 File = Union[str, "os.PathLike[str]"]
-# A layer is polygons or a raster; labels may also be a folder.
+# Polygons may be closed lines, and trees may be points. A layer is shapes or a raster, and labels a folder too.
 Kind = Union[
-    Literal["rasters", "raster", "polygons", "points", "layer", "labels", "model"],
+    Literal["rasters", "raster", "polygons", "points", "trees", "shapes", "layer", "labels", "model"],
     Literal["polygons_out", "points_out", "lines_out", "table_out"],
     Literal["raster_out", "model_out", "report_out", "folder_out"],
     Literal["number", "integer", "text", "choice", "flag", "file", "folder"],
 ]
-INPUTS: tuple[Kind, ...] = ("rasters", "raster", "polygons", "points", "layer", "labels", "model")
+VECTORS: tuple[Kind, ...] = ("polygons", "points", "trees", "shapes")
+INPUTS: tuple[Kind, ...] = ("rasters", "raster", *VECTORS, "layer", "labels", "model")
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 # The extensions of each kind of output. The first is taken for a name with none.
 OUTPUTS: dict[Kind, tuple[str, ...]] = {

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
     QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
@@ -24,8 +26,10 @@ from qgis.core import (
     QgsVectorLayerUtils,
 )
 
+from .. import notes
 from ..errors import InputError
 from ..options import VECTOR_DRIVERS
+from .metadata import notes_of
 from .text import tr
 
 LARGE = 10_000  # Features.
@@ -36,6 +40,25 @@ def raster_file(layer: QgsRasterLayer) -> str:
     if layer.providerType() != "gdal":
         raise InputError(tr("{} is not a raster file; export it as a GeoTIFF first.").format(layer.name()))
     return layer.source()
+
+
+def as_geotiff(file: str, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> str:
+    """A temporary copy of a raster in a format that only QGIS can read, such as ECW."""
+
+    def go_on(done: float, *_: object) -> bool:
+        feedback.setProgress(100 * done)
+        return not feedback.isCanceled()
+
+    feedback.pushInfo(tr("Copying {} to a GeoTIFF for the engine.").format(file))
+    copy = QgsProcessingUtils.generateTempFilename(f"{Path(file).stem}.tif", context)
+    layout = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER", "NUM_THREADS=ALL_CPUS"]
+    try:
+        with gdal.ExceptionMgr():
+            gdal.Translate(copy, file, creationOptions=layout, callback=go_on).Close()
+    except RuntimeError as error:
+        failure = tr("Cannot copy {} to a GeoTIFF; check the file, and the disk's room.").format(file)
+        raise InputError(tr("Cancelled.") if feedback.isCanceled() else failure) from error
+    return copy
 
 
 def overrides(layer: QgsRasterLayer) -> dict[str, Any]:
@@ -83,8 +106,12 @@ def extent_file(
     return exported(layer, context)
 
 
-def exported(source: QgsProcessingFeatureSource | QgsVectorLayer, context: QgsProcessingContext) -> str:
-    """Exported under its own name, so that selections, filters and unsaved edits count."""
+def exported(
+    source: QgsProcessingFeatureSource | QgsVectorLayer,
+    context: QgsProcessingContext,
+    layer: QgsVectorLayer | None = None,
+) -> str:
+    """Under its own name and with the notes of its `layer`. Selections, filters and unsaved edits count."""
     name = re.sub(r"[^\w-]+", "_", source.sourceName())[:60].removeprefix("gpkg") or "layer"
     path = QgsProcessingUtils.generateTempFilename(f"{name}.gpkg", context)
     # Pasted features repeat a GeoPackage's keys.
@@ -99,4 +126,9 @@ def exported(source: QgsProcessingFeatureSource | QgsVectorLayer, context: QgsPr
         feature.setAttributes([values[number] for number in kept])
         if not sink.addFeature(feature):
             raise QgsProcessingException(sink.lastError())
+    if layer is not None and (word := notes_of(layer)):
+        if layer.subsetString() or source.featureCount() != layer.featureCount():
+            # Some of the trees do not take up all of the area of interest.
+            word = notes.pack(notes.unpack(word) | {"bounded": False})
+        Path(f"{path}.xml").write_text(word)
     return path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextvars import ContextVar
 from typing import ClassVar
 
 from qgis.core import (
@@ -10,17 +11,24 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
+    QgsVectorLayer,
 )
 
-from ..errors import InputError
+from ..errors import InputError, UnreadableError
 from ..jobs import Job
 from ..options import OUTPUTS, flag
+from . import systems
 from .base import Algorithm, Parameters
 from .engine.run import arguments, run
+from .inputs import as_geotiff
+from .metadata import file_of
 from .outputs import Destination
 from .parameters import parameters, shown
 from .text import tr
 from .values import Values
+
+# A ready model logs the totals of one step only, since the others' cover is of other ground.
+SHOWN_TOTALS: ContextVar[type[Job] | None] = ContextVar("totals", default=None)
 
 
 class JobAlgorithm(Algorithm):
@@ -44,6 +52,10 @@ class JobAlgorithm(Algorithm):
         try:
             reading = Values(self, self.job, parameters, context)
             self.values, self.source_name = reading.options(), reading.source_name()
+            layers = reading.layers()
+            self.files = [file_of(layer) for layer in layers if isinstance(layer, QgsVectorLayer)]
+            for layer in layers:
+                systems.keep(layer.crs())
         except (InputError, QgsProcessingException) as error:
             # Raised here, it would stall a batch, and its text would not reach a script.
             self.refusal = str(error)
@@ -57,17 +69,36 @@ class JobAlgorithm(Algorithm):
         outputs = [name for name, option in shown(self.job).items() if option.kind in OUTPUTS]
         destinations = {name: Destination(self, name.upper(), parameters, context) for name in outputs}
         paths: Parameters = {name: destination.path for name, destination in destinations.items()}
-        said = run(arguments(self.job(**self.values, **paths, overwrite=True)), feedback)
+        # The engine sees only copies of these layers, so it cannot guard them.
+        for file, name in self.files:
+            if file and any(destination.replaces(file, name) for destination in destinations.values()):
+                raise InputError(tr("{} is already an input of this job; choose another name.").format(file))
+        said = self._run(self.job(**self.values, **paths, overwrite=True), context, feedback)
         results = {name.upper(): said["totals"].get(name) for name in self.job.totals}
         for title, (heads, *rows) in said["tables"].items():
             feedback.pushInfo(tr(title))
             for row in rows:
                 feedback.pushInfo(", ".join(f"{head}: {_rounded(cell)}" for head, cell in zip(heads, row)))
-        for name, value in said["totals"].items():
-            feedback.pushInfo(f"{tr(self.job.totals[name])}: {_rounded(value)}")
+        if SHOWN_TOTALS.get() in (None, self.job):
+            for name, value in said["totals"].items():
+                feedback.pushInfo(f"{tr(self.job.totals[name])}: {_rounded(value)}")
         for name, path in said["outputs"].items():
             results[name.upper()] = destinations[name].deliver(path, self.source_name, self.styles.get(name))
         return results
+
+    def _run(self, job: Job, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Parameters:
+        """A raster in a format that the engine lacks is copied by QGIS, and the job is run again."""
+        words = arguments(job)
+        waiting = job.files("rasters", "raster", "layer", "labels")
+        while True:
+            try:
+                return run(words, feedback)
+            except UnreadableError as error:
+                if error.path not in waiting:
+                    raise
+                waiting.remove(error.path)
+                copy = as_geotiff(error.path, context, feedback)
+                words = [word.replace(error.path, copy) if word.endswith(error.path) else word for word in words]
 
     def worded(self, message: str) -> str:
         """The engine's messages name command-line flags; here those are the dialog's labels."""
@@ -77,4 +108,6 @@ class JobAlgorithm(Algorithm):
 
 
 def _rounded(value: object) -> object:
+    if value is None:
+        return tr("not determined")
     return round(value, 4) if isinstance(value, float) else value

@@ -20,6 +20,7 @@ from qgis.core import (
 )
 
 from ..options import VECTOR_DRIVERS, layer_name
+from .metadata import keep_notes, notes_of
 from .styles import Styler
 
 MOST_IN_MEMORY = 50_000  # Features. A larger temporary layer stays in its file.
@@ -56,6 +57,12 @@ class Destination:
         else:
             self.path = algorithm.parameterAsOutputLayer(parameters, name, context)
 
+    def replaces(self, file: Path, layer: str | None) -> bool:
+        """Whether this would take the place of a layer. A GeoPackage keeps those of other names."""
+        if not (self.path and Path(self.path).exists() and file.exists() and file.samefile(self.path)):
+            return False
+        return file.suffix.lower() != ".gpkg" or (layer or "").lower() == layer_name(file).lower()
+
     def deliver(self, written: str, source_name: str, style: str | None) -> str:
         """The result's value, once the engine has written its file."""
         result = self._fill_sink(written) if self.through_sink else self._layer_in(written)
@@ -87,6 +94,7 @@ class Destination:
 
     def _fill_sink(self, path: str) -> str:
         layer = QgsVectorLayer(path)
+        word = notes_of(layer)
         if self.temporary and layer.featureCount() > MOST_IN_MEMORY:
             return self._kept(layer)
         fields = QgsFields(layer.fields())
@@ -103,6 +111,8 @@ class Destination:
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise QgsProcessingException(self.algorithm.writeFeatureError(sink, self.parameters, self.name))
         sink.flushBuffer()
+        if word and (filled := self.context.getMapLayer(result)) is not None:
+            keep_notes(filled, word)
         return result
 
 

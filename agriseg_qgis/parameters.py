@@ -34,11 +34,17 @@ FILTERS = {"model_out": "Models (*.onnx)", "report_out": "HTML files (*.html)"}
 # QGIS settles these itself: in the layer's properties, and in the file dialog.
 IMPLIED = ("crs", "nodata", "overwrite")
 Source = Qgis.ProcessingSourceType
-SHAPES = {
-    "polygons": Source.VectorPolygon,
-    "table": Source.VectorPolygon,
-    "points": Source.VectorPoint,
-    "lines": Source.VectorLine,
+SHAPES_OUT = {
+    "polygons_out": Source.VectorPolygon,
+    "table_out": Source.VectorPolygon,
+    "points_out": Source.VectorPoint,
+    "lines_out": Source.VectorLine,
+}
+SHAPES_IN = {
+    "polygons": [Source.VectorPolygon, Source.VectorLine],
+    "points": [Source.VectorPoint],
+    "trees": [Source.VectorPolygon, Source.VectorPoint],
+    "shapes": [Source.VectorAnyGeometry],
 }
 
 
@@ -84,9 +90,13 @@ def _bands(mosaic: str) -> Iterator[QgsProcessingParameterDefinition]:
     for role, label in ROLES.items():
         band = QgsProcessingParameterBand(f"{role.upper()}_BAND", tr(f"{label} band"), None, mosaic, optional=True)
         yield _described(band, "Where the mosaic does not name it.", True)
-    more = QgsProcessingParameterMultipleLayers(MORE_BANDS, tr("More bands"), Source.Raster, optional=True)
+    more = QgsProcessingParameterMultipleLayers(
+        MORE_BANDS, tr("More bands or tiles"), Source.Raster, optional=True
+    )
     yield _described(
-        more, "The other layers of a flight with a file for each band, if their names say which.", True
+        more,
+        "The mosaic's other tiles; or the layers of a flight's other bands, if their names say which.",
+        True,
     )
     for role, label in ROLES.items():
         yield parameter(
@@ -114,10 +124,10 @@ def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
     made = {**common, "createByDefault": option.required or option.usual}
     if kind in ("rasters", "raster"):
         return QgsProcessingParameterRasterLayer(name, label, **common)
-    if kind in SHAPES:
-        return QgsProcessingParameterFeatureSource(name, label, [SHAPES[kind]], **common)
+    if kind in SHAPES_IN:
+        return QgsProcessingParameterFeatureSource(name, label, SHAPES_IN[kind], **common)
     if kind in ("layer", "labels"):
-        types = [Source.VectorPolygon, Source.Raster]
+        types = [*SHAPES_IN["trees" if kind == "layer" else "polygons"], Source.Raster]
         return QgsProcessingParameterMapLayer(name, label, optional=kind == "labels", types=types)
     if kind in ("file", "folder"):
         behaviour = getattr(Qgis.ProcessingFileParameterBehavior, kind.title())
@@ -129,7 +139,7 @@ def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
     if kind == "raster_out":
         return QgsProcessingParameterRasterDestination(name, label, **made)
     if kind in OUTPUTS:
-        return QgsProcessingParameterFeatureSink(name, label, SHAPES[kind.removesuffix("_out")], **made)
+        return QgsProcessingParameterFeatureSink(name, label, SHAPES_OUT[kind], **made)
     if option.limits:
         numbers, (low, high) = Qgis.ProcessingNumberParameterType, option.limits
         number = QgsProcessingParameterNumber(

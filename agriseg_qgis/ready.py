@@ -14,8 +14,10 @@ from qgis.core import (
 
 from ..jobs import Job, RowsJob, SprayJob, SummarizeJob, WeedsJob
 from ..options import options
+from . import systems
 from .base import Algorithm, Parameters
 from .engine.python import ROOT
+from .job import SHOWN_TOTALS
 from .parameters import parameter
 from .text import tr
 
@@ -50,6 +52,8 @@ class ReadyModel(Algorithm):
     ) -> bool:
         layer = self.parameterAsRasterLayer(parameters, "INPUT", context)
         self.source_name = layer.name() if layer else ""
+        if layer:
+            systems.keep(layer.crs())
         return True
 
     def work(
@@ -63,7 +67,11 @@ class ReadyModel(Algorithm):
             if not given.get(own) and option != "folder"
         }
         model = self.model()
-        done, _ = model.run(given, context, feedback, catchExceptions=False)
+        before = SHOWN_TOTALS.set(self.last)
+        try:
+            done, _ = model.run(given, context, feedback, catchExceptions=False)
+        finally:
+            SHOWN_TOTALS.reset(before)
         results = {name: done[own] for name, (own, *_) in self.outputs.items() if own in done}
         for name, result in results.items():
             if context.willLoadLayerOnCompletion(result):

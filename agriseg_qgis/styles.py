@@ -15,6 +15,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from .engine.python import ROOT
+from .metadata import keep_notes, notes_of
 from .text import tr
 
 LABELLED_SCALE = 500
@@ -48,6 +49,9 @@ ALIASES = {
     "max_m2": "Largest crown (m²)",
     "cell_id": "Cell",
     "weed_m2": "Weeds (m²)",
+    "unseen_m2": "Not mapped (m²)",
+    "unseen_ha": "Not mapped (ha)",
+    "class_name": "Class",
     "rate": "Rate (L/ha)",
 }
 
@@ -70,6 +74,8 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             layer.setOpacity(0.6)  # Its colours are in the file.
         else:
             layer.loadNamedStyle(str(ROOT / "resources" / "styles" / f"{self.style}.qml"))
+            if word := notes_of(layer):
+                keep_notes(layer, word)
             for number, name in enumerate(layer.fields().names()):
                 layer.setFieldAlias(number, tr(ALIASES.get(name, "")))
             if self.style == "trees" and {"row", "position"} <= {*layer.fields().names()}:

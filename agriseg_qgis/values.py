@@ -11,13 +11,14 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsRasterLayer,
     QgsVectorLayer,
 )
 
 from ..errors import InputError
 from ..jobs import GroundJob, Job
-from ..options import OUTPUTS, Option
+from ..options import INPUTS, OUTPUTS, VECTORS, Option
 from . import inputs
 from .parameters import EXTENT, LABEL_FOLDER, MORE_BANDS, ROLES, shown
 from .text import tr
@@ -54,12 +55,22 @@ class Values:
             found["labels"] = self._read("File", LABEL_FOLDER)
         return found
 
+    def layers(self) -> list[QgsMapLayer]:
+        """Those that the job reads."""
+        keys = [
+            name.upper()
+            for name, option in shown(self.job).items()
+            if option.kind in INPUTS and option.kind != "model"
+        ]
+        found = [self._any_layer(key) for key in keys if self._given(key)]
+        return [layer for layer in found if layer is not None]
+
     def source_name(self) -> str:
         """What results are named after."""
         kind = shown(self.job)["input"].kind
         if kind == "model" or not self._given("INPUT"):
             return ""
-        if kind == "polygons":
+        if kind in VECTORS:
             return self._source("INPUT").sourceName()
         return (self._layer if kind == "layer" else self._raster)("INPUT").name()
 
@@ -87,11 +98,11 @@ class Values:
     def _value(self, key: str, option: Option) -> Any:
         if option.kind in ("rasters", "raster"):
             return inputs.raster_file(self._raster(key))
-        if option.kind in ("polygons", "points"):
-            source = self._source(key)
-            return inputs.plain_file(
-                self.parameters[key], self._read("VectorLayer", key), source
-            ) or inputs.exported(source, self.context)
+        if option.kind in VECTORS:
+            source, layer = self._source(key), self._any_layer(key)
+            return inputs.plain_file(self.parameters[key], layer, source) or inputs.exported(
+                source, self.context, layer
+            )
         if option.kind in ("layer", "labels"):
             layer = self._layer(key)
             return (
@@ -114,6 +125,13 @@ class Values:
         if (source := self._read("Source", key)) is None:
             raise QgsProcessingException(self.algorithm.invalidSourceError(self.parameters, key))
         return source
+
+    def _any_layer(self, key: str) -> QgsMapLayer | None:
+        """Also the layer behind "selected features only"."""
+        value = self.parameters[key]
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source.valueAsString(self.context.expressionContext())[0]
+        return self.algorithm.parameterAsLayer({key: value}, key, self.context)
 
     def _layer(self, key: str) -> QgsMapLayer:
         if (layer := self._read("Layer", key)) is None:

@@ -9,6 +9,7 @@ import platform
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -44,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     report = JsonLines() if "--json" in words[:2] else Terminal()
     _tune()
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")  # The libraries' warnings are for programmers.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows has a code page that may lack "²".
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -19,11 +19,10 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
     from ..core.model import catalog, encoders
 
     if arguments.fetch is not None:
-        for name, encoder in catalog.FETCHED.items():
-            whole = encoders.complete(
-                catalog.BUNDLED[name], encoder, Path(arguments.fetch) if arguments.fetch else None
-            )
-            report.say(f"{name} is ready in {whole}")
+        folder = Path(arguments.fetch) if arguments.fetch else None
+        for name, parts in catalog.FETCHED.items():
+            whole = encoders.complete(catalog.BUNDLED[name], *parts, folder)
+            report.say(f"{name} is ready in {whole.path}")
         return
     for name in arguments.models or catalog.BUNDLED:
         card = catalog.card_of(name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from tqdm import tqdm
 
-from ..errors import InputError, SetupError
+from ..errors import InputError, SetupError, UnreadableError
 from ..jobs import Job
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ class Terminal(logging.Handler):
         self._end_bar()
         self._say_waiting()
         for name, value in _totals(job, result).items():
-            shown = value if isinstance(value, int) else format(value, ".2f" if value > 1 else ".4f")
-            _print(f"{job.totals[name]}: {shown}")
+            _print(f"{job.totals[name]}: {_shown(value)}")
         for title, rows in result.tables.items():
             _print(f"\n{title}\n{_aligned(rows)}")
         for path in result.outputs.values():
@@ -88,7 +87,12 @@ class JsonLines(logging.Handler):
         self._send({"info": text})
 
     def error(self, error: InputError) -> None:
-        self._send({"error": str(error), **({"needs": error.option} if isinstance(error, SetupError) else {})})
+        event = {"error": str(error)}
+        if isinstance(error, SetupError):
+            event["needs"] = error.option
+        if isinstance(error, UnreadableError):
+            event["unreadable"] = error.path
+        self._send(event)
 
     def _send(self, event: dict[str, Any]) -> None:
         _print(json.dumps(event))
@@ -108,7 +112,13 @@ def _print(line: str, stream: TextIO | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _totals(job: Job, result: Outcome) -> dict[str, float]:
+def _shown(total: float | None) -> str:
+    if total is None:
+        return "not determined"
+    return str(total) if isinstance(total, int) else format(total, ".2f" if total > 1 else ".4f")
+
+
+def _totals(job: Job, result: Outcome) -> dict[str, float | None]:
     return {name: result.totals[name] for name in job.totals if name in result.totals}
 
 

@@ -1,5 +1,6 @@
 """The measure job: any tree polygons and a mosaic in, the same polygons with fresh measures out."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,14 @@ from rasterio.features import rasterize
 from ..errors import InputError
 from ..jobs import MeasureJob
 from .blocks import Window
-from .inventory.trees import identities, standing
+from .inventory.trees import edited, identities, standing, without_stale
 from .mosaic.area import Area
-from .mosaic.ground import read_layer
+from .mosaic.footprint import note_ground
+from .mosaic.grid import Grid
+from .mosaic.ground import read_layer, require_meeting
 from .mosaic.heights import Heights
-from .mosaic.polygons import repaired
+from .mosaic.notes import Notes
+from .mosaic.polygons import Polygons, repaired
 from .mosaic.reader import Mosaic
 from .objects.classes import BLOCK
 from .objects.measures import Layers, beside_empty, measures
@@ -26,7 +30,6 @@ from .result import Outcome
 from .workers import Progress, bounded_cache, each, share
 
 USUAL_CM, FEWEST_ACROSS = 10, 20  # As trees are mapped; but small shapes get finer pixels, if there are any.
-FROM_LAYERS = ("ndvi", "ndre", "height_m", "volume_m3")
 Tallies = dict[str, np.ndarray]
 
 
@@ -36,23 +39,29 @@ def run(job: MeasureJob, progress: Progress | None = None) -> Outcome:
         width = np.sqrt(np.median(shapely.area(trees.on(mosaic.grid)))) if len(trees.shapes) else np.inf
         grid = mosaic.grid.working(min(USUAL_CM, width * mosaic.grid.pixel_cm / FEWEST_ACROSS), np.inf)
         shapes = trees.on(grid)
-        if len(shapes) and (
-            shapely.is_empty(shapes).any() or not shapely.intersects(shapely.box(*grid.window), shapes).any()
-        ):
-            raise InputError(f"The trees in {job.input} lie outside the mosaic; check their place and their CRS.")
+        require_meeting(trees, shapes, np.array([shapely.box(*grid.window)]), "the mosaic")
+        if shapely.is_empty(shapes).any():
+            raise InputError(f"Some shapes in {job.input} do not fit its CRS; correct the CRS, or delete them.")
 
         layers = Layers(grid, mosaic, Heights.open(job, grid))
         fresh = measures(shapes, _tallies(shapes, mosaic, layers, share(progress, 0, 0.95)), grid)
-        fields = {"tree_id": identities(trees), **trees.fields_but("tree_id", *fresh), **fresh}
-        # What this input cannot give again still holds only for the crowns that were not edited.
-        if stale := [name for name in FROM_LAYERS if name in fields and name not in fresh]:
-            same = np.isclose(np.ma.filled(trees.fields.get("area_m2", np.nan), np.nan), fresh["area_m2"], 0.003)
-            fields |= {name: np.ma.masked_where(~same, fields[name]) for name in stale}
-        kept = Area.read(job.area, grid).holds(shapely.centroid(shapes))
-        write_features(staging.paths["output"], Features(repaired(trees.within(grid.crs)), fields)[kept], grid.crs)
+        own = without_stale(trees.fields_but("tree_id", *fresh), edited(trees, fresh["area_m2"]))
+        fields, area = {"tree_id": identities(trees), **own, **fresh}, Area.read(job.area, grid)
+        kept = area.holds(shapely.centroid(shapes))
+        measured = Features(repaired(trees.within(grid.crs)), fields)[kept]
+        write_features(staging.paths["output"], measured, grid.crs, notes=_notes(trees, area, grid))
         kept &= standing(trees)
         share(progress, 0, 1)(1)
         return Outcome(staging.finals, {"count": int(kept.sum()), "area_m2": float(fresh["area_m2"][kept].sum())})
+
+
+def _notes(trees: Polygons, area: Area, grid: Grid) -> Notes:
+    """The layer's own in the mosaic's CRS, with the mapped ground cut to the area of interest."""
+    if not trees.notes.mapped:
+        return trees.notes
+    mapped = Polygons(trees.path, np.array([trees.notes.mapped]), trees.crs).on(grid)
+    cut = note_ground(mapped, area, grid)
+    return replace(trees.notes, mapped=cut.mapped, bounded=trees.notes.bounded or cut.bounded)
 
 
 def _tallies(shapes: np.ndarray, mosaic: Mosaic, layers: Layers, progress: Progress) -> Tallies:

@@ -1,5 +1,6 @@
 """What a finished job reports."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Outcome:
     outputs: dict[str, Path]  # By the option's name.
-    totals: dict[str, float] = field(default_factory=dict)
+    totals: Mapping[str, Any] = field(default_factory=dict)  # Numbers, or None where one cannot be determined.
     tables: dict[str, list[list[Any]]] = field(default_factory=dict)  # By title; the first row names the columns.
 
     @property

@@ -10,15 +10,15 @@ import shapely
 from ..errors import InputError
 from ..jobs import SprayJob
 from .mosaic.grid import parsed
-from .mosaic.ground import Ground, read_layer, some_polygons
+from .mosaic.ground import NEARBY_M, Ground, join_field, some_polygons
 from .mosaic.polygons import Polygons, repaired
 from .outputs.layers import Features, write_features
 from .outputs.staging import staged
 from .result import Outcome
-from .spraying import terminals
+from .spraying import isoxml, terminals
 from .spraying.prescription import Prescription, simple
 from .spraying.rates import RateGrid
-from .spraying.weeds import read_weeds, require_nearby
+from .spraying.weeds import read_weeds, require_weeds_meet, seen_ground, unseen_ground
 from .workers import Progress, share
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
         raise InputError("--folder is for a terminal's files; choose one with --terminal.")
     folder = None if job.terminal == "none" else job.folder or Path(job.output).absolute().with_suffix("")
     with staged(replace(job, folder=folder)) as staging:
-        layer, boundary = read_weeds(job), some_polygons(job.field)
+        layer, boundary = read_weeds(job), some_polygons(job.field, "parts")
         boundary = replace(boundary, crs=boundary.crs or layer.crs)
         if not (system := parsed(boundary.crs)) or not system.geodetic_crs:
             raise InputError(
@@ -42,13 +42,19 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
         ground = Ground.of(boundary, job)
         heading = _heading(shapely.union_all(ground.metres(boundary))) if job.direction is None else job.direction
         ground = ground.turned(heading - 90)
-        weeds, field = ground.metres(layer), shapely.union_all(ground.metres(boundary))
-        excluded = shapely.union_all(
-            ground.metres(read_layer(job.exclude)) if job.exclude else [shapely.Polygon()]
-        )
-        require_nearby(weeds, np.array([field]), job.input, job.field)
+        weeds, parts = ground.metres(layer), ground.metres(boundary)
+        seen = seen_ground(job, ground, layer, weeds)
+        require_weeds_meet(boundary, parts, layer, weeds, seen)
+        excluded = _exclusions(job, ground, parts)
+        field = join_field(parts, boundary.path, "give it as --exclude, or cut it out as a hole", excluded)
+        if (unseen := unseen_ground(field - excluded, seen)).area:
+            share_pct = 100 * unseen.area / field.area
+            log.warning(
+                "%.3g ha, %.3g %% of the field, was not mapped, and is sprayed.", unseen.area / 1e4, share_pct
+            )
         report(0.3)
-        prescription = Prescription.of(weeds, field, excluded, job, 0 if gridded else job.max_polygons)
+        targets = np.r_[weeds, shapely.get_parts(unseen)]
+        prescription = Prescription.of(targets, field, excluded, job, 0 if gridded else job.max_polygons)
         report(0.8)
 
         def in_degrees(shapes: np.ndarray) -> np.ndarray:
@@ -60,19 +66,20 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
         write_features(staging.paths["output"], features, terminals.DEGREES)
         sprayed = float(shapely.area(prescription.shapes[prescription.sprayed]).sum())
         if folder:
-            new, name = staging.paths["folder"], terminals.plain_name(Path(job.output).stem)
+            (outline,) = in_degrees(np.array([field]))
+            name = terminals.plain_name(Path(job.output).stem)
+            stick = terminals.Stick(staging.paths["folder"], staging.finals["folder"], name, outline)
             if gridded:
-                outline, closed = in_degrees(np.array([field, excluded]))
-                near = in_degrees(weeds[: 0 if excluded.is_empty else None])
-                grid = RateGrid.of(shapes[features.fields["rate"] > 0], near, outline, closed, job.cell)
+                (closed,) = in_degrees(np.array([excluded | _holes(field)]))
+                grid = RateGrid.of(shapes[features.fields["rate"] > 0], outline, closed, job.cell)
                 sprayed = grid.share(outline) * field.area
                 if job.terminal == "isoxml":
-                    terminals.write_isoxml(new, name, grid, outline, job.rate, field.area)
+                    isoxml.write_task(stick, grid, job.rate, field.area)
                 else:
-                    terminals.write_dji(new, name, grid, outline, job.rate)
+                    terminals.write_dji(stick, grid, job.rate)
             else:
-                terminals.write_shapefile(new / terminals.SHAPEFILE_FOLDERS[job.terminal], name, features)
-            terminals.check_room(new, staging.finals["folder"], job.overwrite)
+                terminals.write_shapefile(stick, terminals.SHAPEFILE_FOLDERS[job.terminal], features)
+            stick.check_room(job.overwrite)
             log.info("The terminal's files go to %s.", staging.finals["folder"])
         report(1)
         # The saving is against spraying all that may be sprayed.
@@ -80,7 +87,26 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
         saved = max(whole - sprayed, 0)
         totals = {"field_ha": field.area / 1e4, "sprayed_ha": sprayed / 1e4, "litres": sprayed / 1e4 * job.rate}
         totals |= {"saved_l": saved / 1e4 * job.rate, "saving_pct": 100 * saved / whole if whole else 0.0}
-        return Outcome(staging.finals, {**totals, "count": len(shapes)})
+        return Outcome(
+            staging.finals,
+            {**totals, "unseen_ha": None if seen is None else unseen.area / 1e4, "count": len(shapes)},
+        )
+
+
+def _exclusions(job: SprayJob, ground: Ground, field: np.ndarray) -> shapely.Geometry:
+    if not job.exclude:
+        return shapely.Polygon()
+    zones = Polygons.read(job.exclude, wanted="parts")
+    if zones.skipped:
+        raise InputError(
+            f"{zones.skipped} features of {job.exclude} are points or open lines, which keep no ground free; "
+            "buffer them by the distance to keep, or delete them."
+        )
+    return shapely.union_all([shapely.Polygon(), *ground.beside(zones, field, job.field, NEARBY_M)])
+
+
+def _holes(field: shapely.Geometry) -> shapely.Geometry:
+    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(field)))) - field
 
 
 def _heading(field: shapely.Geometry) -> float:

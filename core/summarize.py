@@ -12,8 +12,8 @@ from ..options import File
 from .inventory import summary
 from .inventory.planting import Planting
 from .inventory.report import write_report
-from .inventory.trees import standing
-from .mosaic.ground import Ground, read_layer, some_polygons
+from .inventory.trees import crowns_of, mapped_ground, refresh, standing
+from .mosaic.ground import NEARBY_M, Ground, read_layer, some_polygons
 from .mosaic.polygons import Polygons
 from .objects.overlay import covered
 from .outputs.layers import Features, write_features
@@ -22,48 +22,67 @@ from .result import Outcome
 from .workers import Progress, share
 
 NAME_FIELDS = ("name", "plot", "plot_id", "block", "parcel", "field", "id")
+OF_CROWNS = ("canopy_m2", "cover_pct", "mean_m2", "median_m2", "min_m2", "max_m2", "diam_m")
 
 
 def run(job: SummarizeJob, progress: Progress | None = None) -> Outcome:
     report = share(progress, 0, 1)
     with staged(replace(job, report=job.report or _beside(job.output))) as staging:
-        trees, plots = read_layer(job.input, job.crs), some_polygons(job.plots) if job.plots else None
-        ground, there = Ground.of(trees if len(trees.shapes) or not plots else plots, job), standing(trees)
-        crowns = ground.metres(trees)[there]
+        trees, plots = read_layer(job.input, job.crs, "trees"), some_polygons(job.plots) if job.plots else None
+        ground, there = Ground.of(trees if trees.extent or not plots else plots, job), standing(trees)
+        every = crowns_of(trees, ground)
+        trees, crowns = refresh(trees, every), every[there]
+        mapped = mapped_ground(trees, ground, crowns)
+        looked_at = np.r_[crowns, [mapped] if mapped else []]
         fields = {name: values[there] for name, values in trees.fields.items() if values.dtype.kind in "iuf"}
         report(0.2)
-        planting = Planting.of(crowns)
-        missing = (
-            ground.metres(Polygons.read(job.missing, points=True)) if job.missing else planting.missing.shapes
-        )
+        planting = Planting.of(crowns, mapped=mapped)
+        missing, checked = planting.missing.shapes, planting.regular
+        if job.missing:
+            missing = ground.beside(Polygons.read(job.missing, wanted="any"), looked_at, job.input, NEARBY_M)
+            checked = np.ones(len(crowns), bool)
         report(0.6)
 
         if plots:
-            zones = ground.metres(plots)
-            members, vacant = (summary.members(zones, shapes) for shapes in (crowns, missing))
-            if len(crowns) and not members.size:
-                raise InputError(f"No tree of {job.input} lies in a plot of {job.plots}; check their CRSs.")
+            zones = summary.plots(ground.beside(plots, looked_at, job.input), crowns, missing, mapped)
             own, names = plots.fields, _names(plots)
         else:
             # Blocks that the layer already has may have been corrected.
             given = trees.fields["block"][there] if "block" in trees.fields else planting.numbers["block"]
-            blocks, zones, members, vacant = summary.blocks(given, crowns, missing)
+            blocks, zones = summary.blocks(given, crowns, missing, mapped, trees.notes.bounded)
             own, names = {"block": blocks}, [str(b) if b is not None else "Other trees" for b in blocks.tolist()]
-        table = summary.totals(zones, crowns, fields, members, np.bincount(vacant[0], minlength=len(zones)))
+        table = summary.totals(zones, crowns, fields, checked)
+        if plots and mapped:
+            table["unseen_ha"] = ((shapely.area(zones.shapes) - zones.ground_m2).clip(0) / 1e4).round(4)
+        if trees.are_points:
+            table |= {name: np.full(len(zones.shapes), np.nan) for name in OF_CROWNS}
         own = {name: values for name, values in own.items() if name.lower() not in table}
-        write_features(staging.paths["output"], Features(ground.back(zones), own | table), ground.crs)
+        write_features(staging.paths["output"], Features(ground.back(zones.shapes), own | table), ground.crs)
 
-        whole = shapely.union_all(zones)
-        canopy = float(covered(np.array([whole]), crowns)[0]) if plots else float(shapely.area(crowns).sum())
-        totals = {"count": len(np.unique(members[1])), "gaps": len(np.unique(vacant[1])), "area_m2": canopy}
-        totals["cover_pct"] = (
-            float(table["canopy_m2"].sum() / shapely.area(zones).sum() * 100) if len(zones) else 0.0
-        )
-        shown = {"kind": "Plot" if plots else "Block", "names": names, "shapes": zones}
+        totals = _totals(zones, table, crowns if plots else None)
+        if trees.are_points:
+            totals |= {"area_m2": None, "cover_pct": None}
+        shown = {"kind": "Plot" if plots else "Block", "names": names, "shapes": zones.shapes}
         title = Path(trees.path).stem
         write_report(staging.paths["report"], title, totals, shown, table, crowns, missing, fields)
         report(1)
         return Outcome(staging.finals, totals)
+
+
+def _totals(
+    zones: summary.Zones, table: dict[str, np.ndarray], crowns: np.ndarray | None
+) -> dict[str, float | None]:
+    """Plots may overlap, so their canopy is measured again from the `crowns`."""
+    known = zones.ground_m2 > 0
+    canopy = zones.canopy_m2 if crowns is None else covered(np.array([shapely.union_all(zones.shapes)]), crowns)
+    return {
+        "count": len(np.unique(zones.trees[1])),
+        "gaps": len(np.unique(zones.vacant[1])) if np.ma.count(table["missing"]) else None,
+        "area_m2": float(canopy.sum()),
+        "cover_pct": float(100 * zones.canopy_m2[known].sum() / zones.ground_m2[known].sum())
+        if known.any()
+        else None,
+    }
 
 
 def _beside(output: File) -> Path:

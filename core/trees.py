@@ -49,7 +49,7 @@ def run(job: TreesJob, progress: Progress | None = None) -> Result:
             crowns = Crowns(raster, Layers(plan.grid, mosaic, heights), job.spacing)
             blocks = prediction.each(crowns.block, raster.blocks(), crowns.context)
             found = crowns.features(blocks, plan.area, job.min_area)
-            totals = write_layer(staging.paths["output"], plan.grid, "tree_id", found)
+            totals = write_layer(staging.paths["output"], plan.grid, "tree_id", found, prediction.store.notes)
             if job.classes:
                 save(prediction, staging.paths["classes"])
         share(progress, 0, 1)(1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -58,7 +59,8 @@ def run(job: WeedsJob, progress: Progress | None = None) -> Result:
             kinds = batch.fields.pop("class")
             for name, number in numbers.items():
                 layers[name].write(batch[kinds == number])
-        totals = {name: layer.finish() for name, layer in layers.items()}
+        notes = prediction.store.notes()
+        totals = {name: layer.finish(replace(notes, holds=wanted[name])) for name, layer in layers.items()}
         share(progress, 0, 1)(1)
         return Result(staging.finals, prediction.store.mapped_m2(), *totals["output"])
 

@@ -25,6 +25,8 @@ SENSORS = {
     "sequoia": "green,red,rededge,nir",
     "mavic-3m": "green,red,rededge,nir",
     "opendronemap": "red,green,blue,nir,rededge",
+    "rededge-p": "blue,green,-,red,rededge,nir",
+    "altum-pt": "blue,green,-,red,rededge,nir,-",
 }
 
 
@@ -65,7 +67,7 @@ class Job:
     totals: ClassVar[dict[str, str]]  # Labels of the numbers that it can report, by name.
 
     input: File | Sequence[File] = option(
-        "rasters", "Mosaic", "An orthomosaic, or one file for each band of a flight.", required=True
+        "rasters", "Mosaic", "An orthomosaic; or its tiles, or one file for each band of a flight.", required=True
     )
     output: File = polygons("Polygons")
     overwrite: bool = option("flag", "Overwrite", "Replace outputs that exist.", False)

@@ -129,7 +129,9 @@ class AssessJob(Job):
     input: File = option("layer", "Result", "The map to assess: polygons or a class raster.", required=True)
     output: File = option("report_out", "Report", "Also write an HTML report with plots.")
     area: File | None = option("polygons", "Fully labelled area", "Score only the ground inside these polygons.")
-    labels: File = option("layer", "Labels", "Polygons, or a class raster (255 is unlabelled).", required=True)
+    labels: File = option(
+        "layer", "Labels", "Polygons, a point for each tree, or a class raster (255 is unlabelled).", required=True
+    )
     mosaic: File | None = option(
         "raster", "Mosaic", "Where map and labels are both polygons, score this raster's extent and pixels."
     )

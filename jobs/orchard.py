@@ -11,7 +11,8 @@ from .base import BandsJob, LayerJob, direction, height, polygons
 
 
 def _trees(label: str = "Trees") -> Any:
-    return option("polygons", label, "One polygon for each tree, mapped or drawn.", required=True, metavar="TREES")
+    text = "One polygon or point for each tree, mapped or drawn."
+    return option("trees", label, text, required=True, metavar="TREES")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class MeasureJob(BandsJob):
     positional = ("input", "mosaic")
     totals = {"count": "Trees", "area_m2": "Canopy area (m²)"}
 
-    input: File = _trees()
+    input: File = option(
+        "polygons", "Trees", "One polygon for each tree, mapped or drawn.", required=True, metavar="TREES"
+    )
     output: File = polygons("Measured trees")
     area: File | None = option("polygons", "Area of interest", "Keep only the trees inside.", advanced=True)
     mosaic: File | Sequence[File] = option(
@@ -77,7 +80,7 @@ class CompareJob(LayerJob):
     """Match the trees of two flights: which were kept, which are new, and which were lost.
 
     A shift between the flights is found and allowed for. Trees keep their earlier ids, and get their change
-    in area. Lost trees stay in the layer.
+    in area. Lost trees stay in the layer. A tree on ground that only one flight mapped is neither new nor lost.
 
     Example: give last year's inventory as the earlier trees, and this year's Map trees result as the later.
     """
@@ -89,18 +92,15 @@ class CompareJob(LayerJob):
         "kept": "Kept",
         "new": "New",
         "lost": "Lost",
+        "unseen": "Where only one flight mapped",
         "change_m2": "Change in canopy (m²)",
         "shift_m": "Shift (m)",
     }
 
     input: File = _trees("Earlier trees")
     output: File = polygons("Changes")
-    later: File = option(
-        "polygons", "Later trees", "The same orchard, flown later.", required=True, metavar="LATER"
-    )
-    area: File | None = option(
-        "polygons", "Area of interest", "The ground that both flights cover, if they differ."
-    )
+    later: File = option("trees", "Later trees", "The same orchard, flown later.", required=True, metavar="LATER")
+    area: File | None = option("polygons", "Area of interest", "Compare only the trees inside these polygons.")
     max_shift: float = option(
         "number",
         "Largest shift (m)",

@@ -5,14 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..options import File, option
+from ..options import File, Kind, option
 from .base import LayerJob, direction, polygons
 
 TERMINALS = ("none", "john-deere", "trimble", "isoxml", "dji-agras")
 
 
-def _weeds() -> Any:
-    return option("polygons", "Weeds", "Weed polygons, mapped or drawn.", required=True, metavar="WEEDS")
+def _weeds(kind: Kind, text: str) -> Any:
+    return option(kind, "Weeds", text, required=True, metavar="WEEDS")
+
+
+def _weed_classes() -> Any:
+    text = "The classes that are weeds, such as 2,3, where the layer's own names leave that open."
+    return option("text", "Weed classes", text, advanced=True, metavar="CLASSES")
+
+
+def _mapped() -> Any:
+    text = "Where the weeds were looked for, if they were drawn or merged. A mapped layer records this itself."
+    return option("polygons", "Mapped ground", text, advanced=True)
 
 
 def _metres(label: str, text: str, default: float, low: float, high: float) -> Any:
@@ -23,23 +33,31 @@ def _metres(label: str, text: str, default: float, low: float, high: float) -> A
 class CoverJob(LayerJob):
     """Measure the weed cover of each grid cell or plot.
 
-    Areas are exact, and weeds that overlap count once. With a field, cells are cut at its edge.
+    Areas are exact, and weeds that overlap count once. With a field, cells are cut at its edge. Ground that
+    was not mapped has no cover figure.
 
     Example: give a trial's plots to compare its treatments, or keep the grid to see where the weeds are.
     """
 
     command = "cover"
     title = "Weed cover"
-    totals = {"count": "Cells or plots", "area_m2": "Weed area (m²)", "cover_pct": "Weed cover (%)"}
+    totals = {
+        "count": "Cells or plots",
+        "area_m2": "Weed area (m²)",
+        "cover_pct": "Weed cover (%)",
+        "unseen_ha": "Not mapped (ha)",
+    }
 
-    input: File = _weeds()
+    input: File = _weeds("polygons", "Weed polygons, mapped or drawn.")
     output: File = option(
         "table_out", "Weed cover", "Polygons (.gpkg, .shp, .geojson or .fgb), or .csv.", required=True
     )
-    field: File | None = option("polygons", "Field", "The grid covers this; otherwise, the weeds' extent.")
+    field: File | None = option("polygons", "Field", "The grid covers this; otherwise, the mapped ground.")
     cell: float = _metres("Cell size", "The side of a grid cell.", 5.0, 0.1, 10_000)
     plots: File | None = option("polygons", "Plots", "These polygons, which keep their fields, instead of a grid.")
     direction: float | None = direction("Grid direction", "The default is north.", True)
+    weed_classes: str | None = _weed_classes()
+    mapped: File | None = _mapped()
 
 
 @dataclass(frozen=True)
@@ -47,7 +65,8 @@ class SprayJob(LayerJob):
     """Make a spot-spray prescription: the full rate around every weed, and zero on the rest of the field.
 
     A cell is sprayed if any weed, with its buffer, touches it. Small patches are grown, never dropped.
-    Exclusion zones are cut out last. The polygons are in EPSG:4326, with no holes, as terminals want them.
+    Ground that was not mapped is sprayed. Exclusion zones are cut out last. The polygons are in EPSG:4326,
+    with no holes, as terminals want them.
 
     Example: 200 L/ha with the field's boundary, saved as a shapefile; or choose a terminal for its folders.
     """
@@ -60,10 +79,11 @@ class SprayJob(LayerJob):
         "litres": "Spray mix (L)",
         "saved_l": "Saved (L)",
         "saving_pct": "Saving (%)",
+        "unseen_ha": "Not mapped, and so sprayed (ha)",
         "count": "Polygons",
     }
 
-    input: File = _weeds()
+    input: File = _weeds("shapes", "Weeds, mapped or drawn; points and lines count too.")
     output: File = polygons("Prescription")
     field: File = option("polygons", "Field", "The field's boundary.", required=True)
     rate: float = option(
@@ -104,3 +124,5 @@ class SprayJob(LayerJob):
         "Terminal's folder",
         "Such as a USB stick. The default lies beside the prescription, with its name.",
     )
+    weed_classes: str | None = _weed_classes()
+    mapped: File | None = _mapped()

@@ -9,7 +9,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ...errors import InputError, SetupError
+from ...errors import InputError, SetupError, UnreadableError
 from ...jobs import Job
 from ...options import flag, options
 from ..text import tr
@@ -54,6 +54,8 @@ def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = 
         return said
     if feedback.isCanceled():
         raise QgsProcessingException(said.get("error", tr("Cancelled.")))
+    if "unreadable" in said:
+        raise UnreadableError(said["error"], said["unreadable"])
     if "error" in said:
         raise SetupError(said["error"], said["needs"]) if "needs" in said else InputError(said["error"])
     if stray and stray[-1].startswith(("ModuleNotFoundError", "ImportError")):

@@ -35,6 +35,7 @@ def with_whole_cells(plan: Plan) -> Plan:
     """So that the area of interest changes no pixel."""
     if not plan.area.shape:
         return plan
+    shapely.prepare(plan.area.shape)
     touched = [
         cell for cell in cells(replace(plan, reach=Area())) if plan.area.shape.intersects(shapely.box(*cell))
     ]

@@ -83,7 +83,7 @@ def _blocks(
     def mean(values: np.ndarray) -> np.ndarray:
         return _means(family.ravel(), np.broadcast_to(values, steps.shape).ravel())[family]
 
-    size = np.bincount(np.unique(family * count + trees[:, None]) // count)[family]
+    size = np.bincount(np.unique(family.astype(np.int64) * count + trees[:, None]) // count)[family]
     axis, spread = mean((steps / abs(steps)) ** 2), (places[:, None] - mean(places[:, None])) ** 2
     # In square planting, the rows are taken to run the long way.
     lengthwise = (mean(spread) / axis).real / (mean(abs(spread)) + 1e-9)

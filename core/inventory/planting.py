@@ -14,6 +14,7 @@ from .lattice import Lattice, as_xy, nearest
 
 NUMBERS = ("block", "row", "position")
 ROOM = 0.55  # Steps from a missing tree to the nearest standing one, at least.
+IN_VIEW = 0.2  # Steps from a missing tree to the edge of the mapped ground, at least.
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,13 @@ class Planting:
     missing: Features
     lines: Features
     blocks: list[list[Any]]  # A table, whose first row names the columns.
+    regular: np.ndarray  # Whether each crown is in a block of even spacing, where missing trees can be told.
 
     @classmethod
-    def of(cls, crowns: np.ndarray, direction: float | None = None) -> Planting:
-        """`crowns` are in metres, and `direction` is in degrees clockwise from north."""
+    def of(
+        cls, crowns: np.ndarray, direction: float | None = None, mapped: shapely.Geometry | None = None
+    ) -> Planting:
+        """`crowns` and the `mapped` ground are in metres, and `direction` is in degrees clockwise from north."""
         places, owners = hedges.stand_ins(crowns)
         way = None if direction is None else 1j * np.exp(-1j * np.radians(direction))
         chains = Chains.of(Lattice.of(places, way))
@@ -37,6 +41,9 @@ class Planting:
         missing = _vacant(
             chains, crowns, gaps.spread(chains, counts), gaps.at_ends(chains) if len(links) else None, regular
         )
+        if mapped:
+            missing = _in_view(chains, missing, mapped)
+            on_track = on_track | _out_of_view(chains, mapped)
         position, vacant = _positions(chains, missing, hedge[chains.block] & (np.diff(owners, prepend=-1) == 0))
         numbers: dict[str, np.ndarray] = {name: np.ma.masked_all(len(crowns), np.int32) for name in NUMBERS}
         for field, values in zip(numbers.values(), (chains.block, chains.row, position), strict=True):
@@ -44,7 +51,23 @@ class Planting:
         fields = {"block": chains.block[missing.beside], "row": chains.row[missing.beside], "position": vacant}
         points = Features(shapely.points(as_xy(missing.places)), fields)[np.lexsort((vacant, fields["row"]))]
         lines = _lines(chains, crowns[owners], hedge, on_track)
-        return cls(numbers, points, lines, _table(chains, numbers["block"], fields["block"], hedge))
+        table = _table(chains, numbers["block"], fields["block"], hedge, regular)
+        return cls(numbers, points, lines, table, np.append(False, regular[1:])[np.ma.filled(numbers["block"], 0)])
+
+
+def _in_view(chains: Chains, missing: gaps.Gaps, mapped: shapely.Geometry) -> gaps.Gaps:
+    """Nothing is known to be missing where nothing was mapped."""
+    points, edge = shapely.points(as_xy(missing.places)), mapped.boundary
+    shapely.prepare([mapped, edge])
+    margin = IN_VIEW * abs(chains.lattice.step[chains.trees[missing.beside]])
+    seen = shapely.contains(mapped, points) & ~shapely.dwithin(edge, points, margin)
+    return gaps.Gaps(*(part[seen] for part in missing))
+
+
+def _out_of_view(chains: Chains, mapped: shapely.Geometry) -> np.ndarray:
+    """For each link, whether it leaves the mapped ground."""
+    ends = chains.lattice.places[chains.trees[np.column_stack([chains.links, chains.links + 1])]]
+    return ~shapely.covers(mapped, shapely.linestrings(as_xy(ends)))
 
 
 def _vacant(
@@ -89,7 +112,9 @@ def _lines(chains: Chains, shapes: np.ndarray, hedge: np.ndarray, on_track: np.n
     return Features(lines, {**fields, "length_m": shapely.length(lines).round(2)})
 
 
-def _table(chains: Chains, crowns: np.ndarray, missing: np.ndarray, hedge: np.ndarray) -> list[list[Any]]:
+def _table(
+    chains: Chains, crowns: np.ndarray, missing: np.ndarray, hedge: np.ndarray, regular: np.ndarray
+) -> list[list[Any]]:
     table: list[list[Any]] = [
         ["block", "rows", "trees", "missing", "direction (°)", "in the row (m)", "between rows (m)"]
     ]
@@ -103,5 +128,7 @@ def _table(chains: Chains, crowns: np.ndarray, missing: np.ndarray, hedge: np.nd
             "hedge" if hedge[block] else f"{np.median(abs(step)):.1f}",
             f"{np.median(width):.1f}" * (rows > 1),
         )
-        table.append([block, rows, trees[block], vacant[block], bearing, *spacings])
+        table.append(
+            [block, rows, trees[block], vacant[block] if regular[block] else "not determined", bearing, *spacings]
+        )
     return table

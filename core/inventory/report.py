@@ -18,6 +18,7 @@ COLUMNS = {
     "count": ("Trees", ",d"),
     "missing": ("Missing", ",d"),
     "area_ha": ("Hectares", ",.2f"),
+    "unseen_ha": ("Not mapped (ha)", ",.2f"),
     "per_ha": ("Trees a hectare", ",.0f"),
     "cover_pct": ("Canopy cover (%)", ".1f"),
     "median_m2": ("Typical crown (m²)", ".1f"),
@@ -31,7 +32,7 @@ MOST_ROWS = 14  # What fits on the page.
 def write_report(
     path: Path,
     title: str,
-    totals: dict[str, float],
+    totals: dict[str, float | None],
     zones: dict[str, Any],
     table: dict[str, np.ndarray],
     crowns: np.ndarray,
@@ -41,10 +42,11 @@ def write_report(
     """`zones` has their `names` and `shapes`, which like the others are in metres."""
     columns, area = [name for name in COLUMNS if name in table], shapely.area(crowns)
     rows = [
-        [name, *(format(v, COLUMNS[c][1]) if np.isfinite(v := table[c][row]) else "" for c in columns)]
+        [name, *(_cell(table[c][row], COLUMNS[c][1]) for c in columns)]
         for row, name in enumerate(zones["names"][:MOST_ROWS])
     ]
-    measured = {**fields, "diam_m": 2 * np.sqrt(area / np.pi)}
+    sized = totals["area_m2"] is not None  # Trees may be mere points.
+    measured = {**fields, "diam_m": 2 * np.sqrt(area / np.pi)} if sized else fields
     charts = {label: _histogram(measured[name]) for name, label in CHARTS.items() if name in measured}
     typical = float(np.median(area)) if len(area) else 0.0
     write_page(
@@ -58,11 +60,16 @@ def write_report(
         map=_map(zones, crowns, np.digitize(area, (SMALL * typical, LARGE * typical)), missing)
         if len(area)
         else None,
+        sized=sized,
         colours=SIZES,
         limits=(SMALL * typical, LARGE * typical),
         missing=MISSING,
         charts={label: chart for label, chart in charts.items() if chart},
     )
+
+
+def _cell(value: Any, style: str) -> str:
+    return "not determined" if value is np.ma.masked or np.isnan(value) else format(value, style)
 
 
 def _histogram(values: np.ndarray) -> dict[str, Any] | None:

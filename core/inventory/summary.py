@@ -1,14 +1,31 @@
 """An orchard's totals, by block or by plot. Shapes are in metres."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import shapely
 
 from ..mosaic.polygons import centres
-from ..objects.overlay import covered
+from ..objects.overlay import clip, covered, dissolve
 from .lattice import edges, nearest
 
 MEANS = ("ndvi", "ndre", "height_m")
 LONGEST_SIDE = 3  # Of the triangles between a block's trees, as a multiple of the usual.
+FILLED = 0.5  # Blocks that take up this much of an area of interest are what it was drawn around.
+
+
+@dataclass(frozen=True)
+class Zones:
+    """Plots or blocks."""
+
+    shapes: np.ndarray
+    trees: np.ndarray  # Pairs of a zone and a crown, as two rows.
+    vacant: np.ndarray  # Pairs of a zone and a missing tree.
+    ground_m2: np.ndarray  # What each was seen to take up. NaN if that is not known.
+    canopy_m2: np.ndarray
+
+    def count(self, pairs: np.ndarray) -> np.ndarray:
+        return np.bincount(pairs[0], minlength=len(self.shapes))
 
 
 def outline(crowns: np.ndarray, missing: np.ndarray) -> shapely.Geometry:
@@ -34,29 +51,31 @@ def members(zones: np.ndarray, shapes: np.ndarray) -> np.ndarray:
 
 
 def totals(
-    zones: np.ndarray, crowns: np.ndarray, fields: dict[str, np.ndarray], trees: np.ndarray, missing: np.ndarray
+    zones: Zones, crowns: np.ndarray, fields: dict[str, np.ndarray], checked: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """`trees` pairs zones with crowns, and `missing` is the count in each zone."""
-    zone, tree = trees
-    count, ground = np.bincount(zone, minlength=len(zones)), shapely.area(zones)
-    area, canopy = shapely.area(crowns), covered(zones, crowns)
+    """`checked` has the crowns among which missing trees could be told. What is not determined is empty."""
+    (zone, tree), size = zones.trees, len(zones.shapes)
+    count, area, unseen = zones.count(zones.trees), shapely.area(crowns), zones.ground_m2 == 0
+    ground = np.where(unseen, np.nan, zones.ground_m2)
+    missing = zones.count(zones.vacant)
+    told = (np.bincount(zone, checked[tree], size) > 0) | (missing > 0) | (checked.all() & checked.any() & ~unseen)
 
     def mean(values: np.ndarray) -> np.ndarray:
         values = np.ma.filled(values.astype(float), np.nan)[tree]
-        known = np.bincount(zone, np.isfinite(values), len(zones))
-        return np.bincount(zone, np.nan_to_num(values), len(zones)) / np.where(known, known, np.nan)
+        known = np.bincount(zone, np.isfinite(values), size)
+        return np.bincount(zone, np.nan_to_num(values), size) / np.where(known, known, np.nan)
 
-    sizes = np.split(area[tree][np.argsort(zone, kind="stable")], count.cumsum()[:-1])[: len(zones)]
+    sizes = np.split(area[tree][np.argsort(zone, kind="stable")], count.cumsum()[:-1])[:size]
     smallest, median, largest = (
         np.array([np.percentile(s, (0, 50, 100)) if len(s) else [np.nan] * 3 for s in sizes]).reshape(-1, 3).T
     )
     found = {
-        "count": count,
-        "missing": missing,
-        "area_ha": (ground / 1e4).round(4),
+        "count": np.ma.masked_where(unseen & (count == 0), count),
+        "missing": np.ma.masked_where(~told, missing),
+        "area_ha": (zones.ground_m2 / 1e4).round(4),
         "per_ha": (1e4 * count / ground).round(1),
-        "canopy_m2": canopy.round(2),
-        "cover_pct": (100 * canopy / ground).round(2),
+        "canopy_m2": np.where(unseen, np.nan, zones.canopy_m2).round(2),
+        "cover_pct": (100 * zones.canopy_m2 / ground).round(2),
         "mean_m2": mean(area).round(2),
         "median_m2": median.round(2),
         "min_m2": smallest.round(2),
@@ -66,10 +85,20 @@ def totals(
     return found | {name: mean(fields[name]).round(3) for name in MEANS if name in fields}
 
 
-def blocks(given: np.ndarray, crowns: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each block's value and outline; and pairs of a block with its crowns, and with its missing trees.
+def plots(shapes: np.ndarray, crowns: np.ndarray, missing: np.ndarray, mapped: shapely.Geometry | None) -> Zones:
+    """Canopy is cut at a plot's edge."""
+    seen = clip(shapes, mapped) if mapped else shapes
+    return Zones(
+        shapes, members(shapes, crowns), members(shapes, missing), shapely.area(seen), covered(seen, crowns)
+    )
 
-    Trees that are in no block come last, under no value.
+
+def blocks(
+    given: np.ndarray, crowns: np.ndarray, missing: np.ndarray, mapped: shapely.Geometry | None, bounded: bool
+) -> tuple[np.ndarray, Zones]:
+    """Each block's value, and the blocks. Trees that are in none come last, under no value.
+
+    If the `mapped` ground was `bounded` by the user, and is the orchard's own, the blocks share all of it.
     """
     blank = np.ma.getmaskarray(given) | np.array(
         [value is None or value != value for value in np.ma.getdata(given)], bool
@@ -82,16 +111,32 @@ def blocks(given: np.ndarray, crowns: np.ndarray, missing: np.ndarray) -> tuple[
     stands, lacks = (centres(shapes) @ [1, 1j] for shapes in (crowns[numbered], missing))
     vacant = zone[numbered][nearest(stands, lacks, 1)[1][:, 0]] if len(crowns) else np.zeros(0, int)
     missing = missing[: len(vacant)]
-    outlines = [
-        # Stray trees take up only their own ground.
-        outline(crowns[zone == n], missing[vacant == n])
-        if numbered[zone == n].any()
-        else shapely.union_all(crowns[zone == n])
-        for n in range(len(values))
-    ]
-    return (
-        values,
-        np.array(outlines, object),
-        np.stack([zone, np.arange(len(zone))]),
-        np.stack([vacant, np.arange(len(vacant))]),
+    outlines = np.empty(len(values), object)
+    for number in range(len(values)):
+        own = crowns[zone == number]
+        outlines[number] = (
+            outline(own, missing[vacant == number]) if numbered[zone == number].any() else shapely.union_all(own)
+        )
+
+    # Trees in no row take up no ground that could be measured.
+    measurable = ~np.ma.getmaskarray(values)
+    if mapped:
+        within = clip(outlines, mapped)
+        if bounded and (not measurable.any() or shapely.area(within).sum() >= FILLED * mapped.area):
+            within, measurable = _shares(mapped, crowns, zone, len(values)), np.ones(len(values), bool)
+        outlines = np.where(shapely.is_empty(within), outlines, within)
+    ground = np.where(measurable, shapely.area(outlines), np.nan)
+    canopy = np.bincount(zone, shapely.area(dissolve(crowns)), len(values))
+    trees, lacking = (np.stack([owner, np.arange(len(owner))]) for owner in (zone, vacant))
+    return values, Zones(outlines, trees, lacking, ground, canopy)
+
+
+def _shares(ground: shapely.Geometry, crowns: np.ndarray, zone: np.ndarray, count: int) -> np.ndarray:
+    """The ground, each part given to the zone of the nearest tree."""
+    if count < 2:
+        return np.array([ground] * count, object)
+    places, first = np.unique(centres(crowns).round(3), axis=0, return_index=True)
+    cells = shapely.get_parts(
+        shapely.voronoi_polygons(shapely.multipoints(places), extend_to=ground, ordered=True)
     )
+    return clip(np.array([shapely.union_all(cells[zone[first] == number]) for number in range(count)]), ground)

@@ -13,7 +13,10 @@ from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
 BUNDLED = {name: FOLDER / f"{name}.onnx" for name in NAMES}
-FETCHED = {"trees": DINOV2}  # These ship without their encoders.
+# These ship without their encoders. Each has the checksum of the whole model.
+FETCHED = {
+    "trees": (DINOV2, "3414e767de2177f8b964fd3344ca3480e6dbb3faa7b1031facb1d091bfb3ab9e")
+}  # pragma: allowlist secret
 
 
 def load(model: File, bands: Sequence[str] = ()) -> Model:
@@ -24,7 +27,7 @@ def load(model: File, bands: Sequence[str] = ()) -> Model:
     )
     if name:
         return replace(
-            Model.read(complete(BUNDLED[name], FETCHED[name]) if name in FETCHED else BUNDLED[name]), name=name
+            complete(BUNDLED[name], *FETCHED[name]) if name in FETCHED else Model.read(BUNDLED[name]), name=name
         )
     if not Path(model).is_file():
         raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 import platformdirs
 
 from ...errors import InputError
+from .file import Model
 
 log = logging.getLogger(__name__)
 PREFIX = "body.frozen."  # Of the encoder's weights in a model.
@@ -24,26 +26,35 @@ class Published(NamedTuple):
 
     def weights(self, folder: Path | None = None) -> dict[str, np.ndarray]:
         """From the Hub, or from a folder that holds its file."""
-        import huggingface_hub
         import safetensors.numpy
 
+        # The Hub's client trusts its own cache, so a damaged copy there is fetched again.
+        for again in (False,) if folder else (False, True):
+            path, content = self._read(folder, again)
+            if hashlib.sha256(content).hexdigest() == self.sha256:
+                return safetensors.numpy.load(content)
+        raise InputError(f"{path} is not the file of {self.repository} at {self.revision}; get it again.")
+
+    def _read(self, folder: Path | None, again: bool) -> tuple[Path, bytes]:
+        import huggingface_hub
+
         try:
-            if folder is None:
+            if folder:
+                path = folder / FILE
+            else:
                 log.info("Fetching %s (88 MB) from huggingface.co; this happens once.", self.repository)
-            path = (
-                folder / FILE
-                if folder
-                else huggingface_hub.hf_hub_download(self.repository, FILE, revision=self.revision)
-            )
-            content = Path(path).read_bytes()
+                path = Path(
+                    huggingface_hub.hf_hub_download(
+                        self.repository, FILE, revision=self.revision, force_download=again
+                    )
+                )
+            return path, path.read_bytes()
         except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+            cause = str(error.__cause__ or error).partition("\n")[0][:200].rstrip(".")
             raise InputError(
-                f"Cannot get {FILE} of {self.repository} from {folder or 'huggingface.co'}; connect once, give a "
-                "folder that holds it to `agriseg models --fetch`, or use --model trees-fast."
+                f"Cannot get {FILE} of {self.repository} from {folder or 'huggingface.co'} ({cause}); "
+                "connect once, give a folder that holds it to `agriseg models --fetch`, or use --model trees-fast."
             ) from error
-        if hashlib.sha256(content).hexdigest() != self.sha256:
-            raise InputError(f"{path} is not the file of {self.repository} at {self.revision}; get it again.")
-        return safetensors.numpy.load(content)
 
 
 DINOV2 = Published(
@@ -62,9 +73,13 @@ def completed_path(part: Path) -> Path:
     return home() / "models" / f"{part.stem}-{hashlib.sha256(part.read_bytes()).hexdigest()[:12]}.onnx"
 
 
-def complete(part: Path, encoder: Published, folder: Path | None = None) -> Path:
+def complete(part: Path, encoder: Published, sha256: str, folder: Path | None = None) -> Model:
+    """The whole model, whose checksum is given. It is made again if the stored one has been damaged."""
     if (whole := completed_path(part)).exists():
-        return whole
+        with suppress(InputError):
+            if (stored := Model.read(whole)).digest == sha256:
+                return stored
+        log.warning("%s is damaged, and is made again.", whole)
     import onnx
 
     model, weights = onnx.load_model(part), encoder.weights(folder)
@@ -78,7 +93,7 @@ def complete(part: Path, encoder: Published, folder: Path | None = None) -> Path
             (Path(temporary) / whole.name).replace(whole)
     except OSError as error:
         raise InputError(f"Cannot write {whole} ({error}); name another folder in AGRISEG_HOME.") from error
-    return whole
+    return Model.read(whole)
 
 
 def leave_out_encoder(path: Path) -> None:

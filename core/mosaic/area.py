@@ -1,5 +1,6 @@
 """The area of interest, as a shape in the pixels of a grid."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,12 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from ...errors import InputError
 from ...options import File
 from ..blocks import Window
 from .grid import Grid
-from .polygons import Polygons
+from .ground import require_meeting, some_polygons
+
+CHORDS = 3  # In a quarter of a circle.
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,18 @@ class Area:
         """All polygons of a file, repaired and transformed."""
         if not path:
             return cls()
-        polygons = Polygons.read(path)
-        if not len(polygons.shapes):
-            raise InputError(f"{path} holds no polygons; draw the area of interest as one or more polygons.")
-        whole = shapely.union_all(polygons.on(grid))
-        if not shapely.intersection(whole, shapely.box(*grid.window)).area:
-            raise InputError(f"The area in {path} lies outside the raster; check its place and its CRS.")
-        return cls(whole)
+        polygons = some_polygons(path, "parts")
+        parts = polygons.on(grid)
+        # Less half a pixel, so that an area that only touches the raster is refused too.
+        require_meeting(polygons, parts, np.array([shapely.box(*grid.window).buffer(-0.49)]), "the raster")
+        return cls(shapely.union_all(parts))
 
     def grown(self, pixels: float) -> Area:
-        return Area(self.shape.buffer(pixels)) if self.shape and pixels else self
+        if not (self.shape and pixels):
+            return self
+        # Part by part: one buffer around thousands of plots would cross every outline with all its neighbours'.
+        reach = pixels / math.cos(math.pi / 4 / CHORDS)
+        return Area(shapely.union_all(shapely.buffer(shapely.get_parts(self.shape), reach, quad_segs=CHORDS)))
 
     def window(self, within: Window) -> Window:
         if not self.shape:
@@ -52,4 +56,5 @@ class Area:
     def holds(self, points: np.ndarray) -> np.ndarray:
         if not self.shape:
             return np.ones(len(points), bool)
+        shapely.prepare(self.shape)
         return shapely.intersects_xy(self.shape, *shapely.get_coordinates(points).T)

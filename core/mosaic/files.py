@@ -1,20 +1,24 @@
 """Opening a raster, with GDAL's failures turned into messages."""
 
 import os
-import time
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from html import unescape
+from pathlib import Path
 
 import numpy as np
 import rasterio
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
-from ...errors import InputError
+from ...errors import InputError, UnreadableError
 from ...options import File
 from .. import limits
 
+NAME_TAG = "AGRISEG_NAME"  # Of a virtual raster that has no file.
+PICTURES = (".tif", ".tiff", ".jpg", ".jpeg", ".png", ".jp2", ".ecw", ".img")
 # Missing georeferencing gets a message of our own.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -27,16 +31,35 @@ def no_data(dataset: DatasetReader, also: float | None = None) -> tuple[float, .
 def opened(path: str, overview: int | None = None) -> Iterator[DatasetReader]:
     """A handle for one thread's use. Errors in reading from it are caught too."""
     try:
-        with rasterio.open(path, **({} if overview is None else {"overview_level": overview})) as dataset:
+        dataset = rasterio.open(path, **({} if overview is None else {"overview_level": overview}))
+    except (RasterioError, CRSError, UnicodeError) as error:
+        if not os.path.exists(path):
+            raise InputError(f"Cannot read {shown(path)}, since there is no such file; check its name.") from error
+        raise UnreadableError(
+            f"Cannot read {path}, which is damaged or not in a raster format that the engine knows; "
+            "export it as a GeoTIFF.",
+            path,
+        ) from error
+    try:
+        with dataset:
             if not dataset.count:
                 raise InputError(f"{path} has no bands of its own; export one of its layers as a GeoTIFF.")
-            _check(path, dataset)
+            _check(shown(path), dataset)
             yield dataset
     except (RasterioError, CRSError, UnicodeError) as error:
-        cause = str(error.__cause__ or error).rstrip(".")
-        raise InputError(
-            f"Cannot read {path} as a raster ({cause}); check the file or export it again."
-        ) from error
+        lacking = re.findall(r"(\S.*): No such file", str(error.__cause__))
+        cause = f"its part {lacking[0]} is missing" if lacking else "it is damaged or cut short"
+        raise InputError(f"Cannot read {shown(path)}, since {cause}; copy or export it again.") from error
+
+
+def shown(path: str) -> str:
+    """What the user calls a raster. A virtual one's path is its whole text."""
+    named = re.search(f'key="{NAME_TAG}">([^<]*)', path)
+    return unescape(named[1]) if named else path
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.suffix.lower() in PICTURES and file.name[0] != ".")
 
 
 def _check(path: str, dataset: DatasetReader) -> None:
@@ -68,11 +91,3 @@ def _check(path: str, dataset: DatasetReader) -> None:
 def anywhere(path: File) -> str:
     """The path as a cluster's worker finds it. GDAL's own kinds of name stay as they are."""
     return os.path.abspath(path) if os.path.exists(path) else str(path)
-
-
-def stamps(path: str) -> list[tuple[str, int, int]]:
-    """The names, sizes and times of a raster's files, which change when it does."""
-    with opened(path) as dataset:
-        found = {os.path.abspath(file): os.stat(file) for file in dataset.files if os.path.exists(file)}
-    # A file in an archive or on a server cannot be checked, so it always counts as new.
-    return [(file, stat.st_size, stat.st_mtime_ns) for file, stat in found.items()] or [(path, 0, time.time_ns())]

@@ -18,6 +18,8 @@ from rasterio.warp import Resampling, reproject, transform_bounds
 from ...errors import InputError
 from .. import limits
 from ..blocks import Window
+from .files import shown
+from .georeferencing import crs_of, transform_of
 
 log = logging.getLogger(__name__)
 TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
@@ -36,8 +38,8 @@ class Grid:
     @classmethod
     def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> Grid:
         """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
-        stated = crs or (dataset.crs and dataset.crs.to_wkt())
-        return cls.placed(dataset.name, dataset.transform, (dataset.width, dataset.height), stated, pixel_cm)
+        size = dataset.width, dataset.height
+        return cls.placed(shown(dataset.name), transform_of(dataset), size, crs or crs_of(dataset), pixel_cm)
 
     @classmethod
     def placed(

@@ -1,7 +1,8 @@
 """Heights above the ground: from a canopy height model, or a surface model with or without a terrain model."""
 
 import logging
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,12 +11,23 @@ from ...jobs import MeasureJob, TreesJob
 from ...options import File
 from ..blocks import Window
 from . import survey, terrain
+from .datum import ground_level
 from .files import anywhere, no_data, opened
+from .georeferencing import crs_of
 from .grid import Grid, parsed
 from .source import Source
+from .virtual import assemble
 
 log = logging.getLogger(__name__)
-UNITS = {"m": 1.0, "me": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "fo": 0.3048, "fe": 0.3048, "us": 0.3048006}
+UNITS = {
+    r"m|met(er|re)s?": 1.0,
+    r"dm|decimet(er|re)s?": 0.1,
+    r"cm|centimet(er|re)s?": 0.01,
+    r"mm|millimet(er|re)s?": 0.001,
+    r"(international )?(ft|foot|feet)": 0.3048,
+    r"(us\W?(survey)?\W?(ft|foot|feet))|(ft|foot|feet)\W?us": 1200 / 3937,
+    r"in|inch(es)?": 0.0254,
+}
 
 
 @dataclass(frozen=True)
@@ -27,14 +39,17 @@ class Relief:
 
     @classmethod
     def open(cls, path: File, pixel_size: float | None, mosaic: Grid) -> Relief:
-        with opened(str(path)) as dataset:
+        first, *others = assemble([str(path)])
+        with opened(first) as dataset:
+            if others:
+                raise InputError(f"{path} holds more than the tiles of one height model; give that alone.")
             if dataset.count > 2:
                 raise InputError(f"{path} has {dataset.count} bands; a height model has one.")
-            grid = Grid.of(dataset, None if dataset.crs else mosaic.crs, None if mosaic.crs else pixel_size)
+            grid = Grid.of(dataset, None if crs_of(dataset) else mosaic.crs, None if mosaic.crs else pixel_size)
             unstated = tuple(value for value in survey.collars(dataset, [1]) if value < 0)
             details = 2 if dataset.count == 2 else None, no_data(dataset) + unstated, (), survey.overviews(dataset)
             source, unit = (
-                Source(anywhere(path), grid, {"height": 1}, dataset.dtypes[0], *details),
+                Source(anywhere(first), grid, {"height": 1}, dataset.dtypes[0], *details),
                 dataset.units[0],
             )
         if not mosaic.overlaps(grid):
@@ -43,7 +58,9 @@ class Relief:
         system = parsed(grid.crs)
         flat = not system or (system.is_geographic and len(system.axis_info) < 3)
         implied = system.axis_info[-1].unit_conversion_factor if system and not flat else 1.0
-        if (metres := UNITS.get((unit or "").lower()[:2], implied)) != 1:
+        spelled = (unit or "").strip().lower().replace("_", " ")
+        metres = next((size for pattern, size in UNITS.items() if re.fullmatch(pattern, spelled)), implied)
+        if metres != 1:
             log.info("%s: heights are in units of %.4g m.", path, metres)
         return cls(source, metres)
 
@@ -57,22 +74,32 @@ class Heights:
     chm: Relief | None
     dsm: Relief | None
     dtm: Relief | None
+    ground_m: float = 0.0  # What they give for open ground.
 
     @classmethod
     def open(cls, job: TreesJob | MeasureJob, grid: Grid) -> Heights | None:
         if (job.dtm and not job.dsm) or (job.chm and job.dsm):
             raise InputError("Heights need either --chm, or --dsm with or without --dtm.")
-        models = [
-            Relief.open(path, job.pixel_size, grid) if path else None for path in (job.chm, job.dsm, job.dtm)
-        ]
-        return cls(*models) if any(models) else None
+        if not (job.chm or job.dsm):
+            return None
+        chm, dsm, dtm = (Relief.open(path, job.pixel_size, grid) if path else None for path in (job.chm, job.dsm, job.dtm))
+        heights = cls(chm, dsm, dtm)
+        files = " less ".join(str(path) for path in (job.chm, job.dsm, job.dtm) if path)
+        estimated = job.dsm and not job.dtm  # Then the ground is at zero by the way it is found.
+        return replace(
+            heights, ground_m=ground_level(heights._above_terrain, grid, files, at_zero=bool(estimated))
+        )
 
     def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Metres above the ground, and where they are known."""
+        height, known = self._above_terrain(grid, window)
+        return np.maximum(height - np.float32(self.ground_m), 0) * known, known
+
+    def _above_terrain(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
         surface = self.chm or self.dsm
         assert surface
         height, known = surface.read(grid, window)
         if self.dsm:
             ground, found = self.dtm.read(grid, window) if self.dtm else terrain.under(surface.read, grid, window)
             height, known = height - ground, known & found
-        return np.maximum(height, 0) * known, known
+        return height, known

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from html import unescape
@@ -10,9 +11,9 @@ from pathlib import Path
 from ...errors import InputError
 from ...jobs import Job
 from ...options import INPUTS, split_layer
-from .files import opened
+from .files import opened, pictures_in
 
-SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".shp.xml")
 NOTES = ".aux.xml"  # QGIS writes a raster's statistics here at any time.
 
 
@@ -20,7 +21,10 @@ class InputFiles:
     """As they are when the job starts."""
 
     def __init__(self, job: Job) -> None:
-        self.readers = {file: given for given in job.files(*INPUTS) for file in files_read(given)}
+        mosaics = job.files("rasters", "raster")
+        self.readers = {
+            file: given for given in job.files(*INPUTS) for file in files_read(given, given in mosaics)
+        }
         # Layers and models are read at once, but rasters all through the run.
         rasters = job.files("rasters", "raster", "layer", "labels")
         watched = [file for file, given in self.readers.items() if given in rasters and file.suffix != ".gpkg"]
@@ -36,8 +40,16 @@ class InputFiles:
         return [file for file, before in self.stamps.items() if stamp(file) != before]
 
 
-def files_read(given: str) -> list[Path]:
+def stamps(mosaic: str) -> list[tuple[object, ...]]:
+    """The names, sizes and times of a raster's files. One in an archive or on a server always counts as new."""
+    files = [file for file in files_read(mosaic, is_raster=True) if not file.name.endswith(NOTES)]
+    return [(str(file), *stamp(file)) for file in files] or [(mosaic, time.time_ns())]
+
+
+def files_read(given: str, is_raster: bool = False) -> list[Path]:
     """Those that exist on this machine. An input that cannot be opened is left to its reader to explain."""
+    if is_raster and os.path.isdir(given):
+        return [file for tile in pictures_in(Path(given)) for file in files_read(str(tile))]
     found: list[Path] = []
     waiting = [split_layer(given)[0]]
     while waiting:

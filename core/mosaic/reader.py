@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ...jobs import SENSORS, BandsJob
+from ...jobs import BandsJob
 from ..blocks import Window
 from ..model.channels import BANDS, level
 from . import roles, survey
-from .files import anywhere, no_data, opened
+from .bands import BandFile, settle
+from .files import anywhere, no_data, opened, shown
 from .grid import Grid
 from .source import Source
+from .virtual import assemble
 
 log = logging.getLogger(__name__)
 
@@ -26,37 +28,16 @@ class Mosaic:
 
     @classmethod
     def open(cls, job: BandsJob) -> Mosaic:
-        paths = job.files("rasters")
-        found, listings = [], []
-        for path in paths:
-            with opened(path) as dataset:
-                found.append(roles.stated(dataset, survey.alpha_band(dataset)))
-                names = ", ".join(name or "unnamed" for name in dataset.descriptions)
-                listings.append(f"{path} ({dataset.count} bands: {names})")
-        if named := job.bands or SENSORS.get(job.sensor):
-            found = roles.given(named, found, "--bands" if job.bands else f"--sensor {job.sensor}")
-
+        files = [BandFile.open(path) for path in assemble(job.files("rasters"))]
         sources = []
-        for path, listing, file_roles in zip(paths, listings, found, strict=True):
-            bands = {role: band for band, role in enumerate(file_roles, 1) if role in BANDS}
-            if not bands and not named:
-                raise InputError(
-                    f"Cannot tell which band is which in {listing}; give --sensor, or name them, "
-                    f"as in {roles.EXAMPLE}."
-                )
-            if bands:
-                alpha = file_roles.index(roles.ALPHA) + 1 if roles.ALPHA in file_roles else None
-                sources.append(_source(path, job, bands, alpha))
-        every = [role for file_roles in found for role in file_roles]
-        if twice := [role for role in BANDS if every.count(role) > 1]:
+        for file, own in zip(files, settle(job, files), strict=True):
+            if bands := {role: band for band, role in enumerate(own, 1) if role in BANDS}:
+                alpha = own.index(roles.ALPHA) + 1 if roles.ALPHA in own else None
+                sources.append(_source(file.path, job, bands, alpha))
+        if apart := [shown(source.path) for source in sources if not sources[0].grid.overlaps(source.grid)]:
             raise InputError(
-                f"More than one band is {twice[0]} in {' and '.join(listings)}. Several files must be the bands "
-                f"of one flight; to choose among bands use {roles.EXAMPLE}."
+                f"{apart[0]} does not overlap {shown(sources[0].path)}; give the bands of one flight."
             )
-        if not sources:
-            raise InputError(f"--bands skips every band; name them, as in {roles.EXAMPLE}.")
-        if apart := [source.path for source in sources if not sources[0].grid.overlaps(source.grid)]:
-            raise InputError(f"{apart[0]} does not overlap {sources[0].path}; give the bands of one flight.")
         with opened(sources[0].path) as dataset:
             return cls(tuple(sources), sources[0].grid, survey.in_strips(dataset))
 
@@ -68,7 +49,7 @@ class Mosaic:
         """The same mosaic with just these bands, which must be comparable with each other."""
         narrowed = [replace(s, bands={r: b for r, b in s.bands.items() if r in wanted}) for s in self.sources]
         sources = tuple(source for source in narrowed if source.bands)
-        types = {source.dtype: source.path for source in sources}
+        types = {source.dtype: shown(source.path) for source in sources}
         if len(types) > 1:
             listed = " and ".join(f"{path} is {dtype}" for dtype, path in types.items())
             raise InputError(f"The bands are on different scales: {listed}; give files from one export.")
@@ -96,5 +77,7 @@ def _source(path: str, job: BandsJob, bands: dict[str, int], alpha: int | None) 
         empty = no_data(dataset, job.nodata), survey.collars(dataset, list(bands.values()))
         source = Source(anywhere(path), grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset))
     taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
-    log.info("%s: %d x %d pixels of %.3g cm; bands %s.", path, grid.width, grid.height, grid.pixel_cm, taken)
+    log.info(
+        "%s: %d x %d pixels of %.3g cm; bands %s.", shown(path), grid.width, grid.height, grid.pixel_cm, taken
+    )
     return source

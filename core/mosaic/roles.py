@@ -7,7 +7,9 @@ from pathlib import Path
 from rasterio.io import DatasetReader
 
 from ...errors import InputError
+from ...jobs import SENSORS
 from ..model.channels import BANDS
+from .files import shown
 
 ALPHA = "alpha"
 SKIP, KEEP = "-", "auto"
@@ -35,21 +37,33 @@ def named(name: str | None) -> str | None:
     return next(found, INITIALS.get(words))
 
 
-def stated(dataset: DatasetReader, alpha: int | None) -> Roles:
-    """The roles that a file gives its bands. `alpha` is the band known to be transparency."""
+def by_name(dataset: DatasetReader, alpha: int | None) -> Roles:
+    """The roles in the names of a file's bands, or in its own. `alpha` is the band known to be transparency."""
     data = [band for band in dataset.indexes if band != alpha]
     roles = [named(name) if band in data else ALPHA for band, name in enumerate(dataset.descriptions, 1)]
     if len(data) == 1 and roles[data[0] - 1] is None:
         # Producers end a file's name with its band; earlier words may be anything ("Red Hill").
-        words = re.findall("[a-z]+", Path(dataset.name).stem.lower())
+        words = re.findall("[a-z]+", Path(shown(dataset.name)).stem.lower())
         endings = (" ".join(words[-count:]) for count in (3, 2, 1))
         found = (r for end in endings for r in BANDS if re.fullmatch(SPELLINGS[r], end))
         roles[data[0] - 1] = next(found, None)
-    if any(role in BANDS for role in roles):
-        return roles
-    # Writers tag the first three bands of any stack as RGB, so tags count only in a plain picture.
-    tags = [named(tag.name) if band in data else ALPHA for band, tag in enumerate(dataset.colorinterp, 1)]
-    return tags if None not in tags or (len(data) == 4 and dataset.dtypes[0] == "uint8") else roles
+    return roles
+
+
+def by_colour(dataset: DatasetReader, alpha: int | None) -> Roles | None:
+    """Writers tag the first three bands of any stack as RGB, so tags count only in a plain picture."""
+    tags = [ALPHA if band == alpha else named(tag.name) for band, tag in enumerate(dataset.colorinterp, 1)]
+    four_bytes = sum(tag != ALPHA for tag in tags) == 4 and dataset.dtypes[0] == "uint8"
+    return tags if None not in tags or four_bytes else None
+
+
+def preset(sensor: str, count: int, from_opendronemap: bool) -> list[str]:
+    """A sensor's order for this many bands. OpenDroneMap sorts every camera's bands in its own way."""
+    words = SENSORS[sensor].split(",")
+    if sensor == "opendronemap":
+        return [word for word in words if word != "blue"] if count == 4 else words + [SKIP] * (count - len(words))
+    order = [*SENSORS["opendronemap"].split(","), SKIP]
+    return sorted(words, key=order.index) if from_opendronemap else words
 
 
 def given(text: str | Sequence[str], found: list[Roles], option: str) -> list[Roles]:

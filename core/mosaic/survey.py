@@ -24,6 +24,11 @@ def in_strips(dataset: DatasetReader) -> bool:
     return dataset.block_shapes[0][1] >= dataset.width
 
 
+def spread_out(count: int) -> np.ndarray:
+    """An order in steps of the golden ratio, which never fall in line with the rows of a raster, or of a crop."""
+    return ((np.arange(count) * 0.6180339887 + 0.5) % 1).argsort().argsort()
+
+
 def patches(dataset: DatasetReader) -> Iterator[list[Window]]:
     """Every part of the raster once, in whole blocks, in groups that are each spread all over it.
 
@@ -33,8 +38,7 @@ def patches(dataset: DatasetReader) -> Iterator[list[Window]]:
     columns = dataset.width if in_strips(dataset) else max(columns, 256)
     rows = min(max(rows, PATCH_PIXELS // columns), max(16 * PATCH_PIXELS // columns, 1))
     windows = Window(0, 0, dataset.width, dataset.height).split(rows, columns)
-    # Steps of the golden ratio never fall in line with the rows of the raster, or of the crop.
-    order = ((np.arange(len(windows)) * 0.6180339887 + 0.5) % 1).argsort().argsort()
+    order = spread_out(len(windows))
     return ([windows[n] for n in sorted(order[at : at + GROUP])] for at in range(0, len(order), GROUP))
 
 
@@ -45,14 +49,17 @@ def alpha_band(dataset: DatasetReader) -> int | None:
             return band
     if dataset.count == 1 or named(dataset.descriptions[-1]) or named(dataset.colorinterp[-1].name):
         return None
-    samples = (dataset.read((1, dataset.count), window=w.gdal) for group in patches(dataset) for w in group)
+    return dataset.count if is_transparency(dataset, dataset.count) else None
+
+
+def is_transparency(dataset: DatasetReader, band: int) -> bool:
+    samples = (dataset.read((1, band), window=w.gdal) for group in patches(dataset) for w in group)
     # A white collar is full in every band, and so says nothing.
     telling = (last[(last > 0) & (last != first)] for first, last in samples)
     shown = list(islice((values for values in telling if values.size), 8))
     values = np.concatenate(shown or [np.zeros(1)])
     # A feathered edge leaves a few values in between.
-    opaque = values.max() in WHITES and (values == values.max()).mean() > 0.9
-    return dataset.count if opaque else None
+    return bool(values.max() in WHITES and (values == values.max()).mean() > 0.9)
 
 
 def collars(dataset: DatasetReader, bands: list[int]) -> tuple[float, ...]:

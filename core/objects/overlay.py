@@ -5,6 +5,8 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+MOST_VERTICES = 1000  # An overlay costs as much as its larger shape, however small the other is.
+
 
 def groups(count: int, pairs: np.ndarray) -> np.ndarray:
     """A number for each of `count` things, the same for all that `pairs`, two rows of indices, link."""
@@ -24,15 +26,44 @@ def overlapping(shapes: np.ndarray) -> np.ndarray:
     return pairs[:, shapely.relate_pattern(shapes[first], shapes[second], "2********")]
 
 
-def covered(zones: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    """The area of each zone that lies under any of the shapes."""
+def dissolve(shapes: np.ndarray) -> np.ndarray:
+    """Each group of overlapping shapes as one, in the place of its first; the others are empty."""
     owners, shapes = groups(len(shapes), overlapping(shapes)), shapes.copy()
-    order, sizes = owners.argsort(), np.bincount(owners)
+    order, sizes = owners.argsort(kind="stable"), np.bincount(owners)
     for end, size in zip(sizes.cumsum()[sizes > 1], sizes[sizes > 1], strict=True):
         members = order[end - size : end]
-        shapes[members] = [shapely.union_all(shapes[members]), *[None] * (size - 1)]
+        shapes[members] = [shapely.union_all(shapes[members]), *[shapely.Polygon()] * (size - 1)]
+    return shapes
+
+
+def subdivide(shapes: np.ndarray) -> np.ndarray:
+    """The same ground in small polygons: one with many vertices is halved, again and again."""
+    large = shapely.get_num_coordinates(shapes) > MOST_VERTICES
+    if not large.any():
+        return shapes
+    west, south, east, north = shapely.bounds(shapes[large]).T
+    wide = east - west > north - south
+    middle_x, middle_y = (west + east) / 2, (south + north) / 2
+    first = shapely.box(west, south, np.where(wide, middle_x, east), np.where(wide, north, middle_y))
+    second = shapely.box(np.where(wide, middle_x, west), np.where(wide, south, middle_y), east, north)
+    halves = shapely.get_parts(shapely.intersection(shapes[large], [first, second]).ravel())
+    return np.r_[shapes[~large], subdivide(halves[shapely.area(halves) > 0])]
+
+
+def covered(zones: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """The area of each zone that lies under any of the shapes."""
+    shapes = subdivide(dissolve(subdivide(shapes)))
     shapely.prepare(zones)
     zone, shape = shapely.STRtree(shapes).query(zones, "intersects")
     parts, cut = shapes[shape], ~shapely.contains_properly(zones[zone], shapes[shape])
     parts[cut] = shapely.intersection(zones[zone[cut]], parts[cut])
     return np.bincount(zone, shapely.area(parts), len(zones)).astype(float)
+
+
+def clip(shapes: np.ndarray, to: shapely.Geometry) -> np.ndarray:
+    """The part of each polygon that lies in another; it is empty if there is none."""
+    shapely.prepare(to)
+    shapes = np.where(shapely.intersects(to, shapes), shapes, shapely.Polygon())
+    cut = ~shapely.is_empty(shapes) & ~shapely.covers(to, shapes)
+    shapes[cut] = shapely.buffer(shapely.intersection(shapes[cut], to), 0)
+    return shapes

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from .layers import copy_layer
 
-# Indexes, statistics and overviews of an old output would misdescribe the new one.
-SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
+# Indexes, metadata, statistics and overviews of an old output would misdescribe the new one.
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj", ".shp.xml")
 RASTER_EXTRAS = (".aux.xml", ".ovr", ".msk")
 
 

@@ -1,8 +1,11 @@
 """Writing a layer in any of the vector formats, whole or a batch at a time."""
 
 import csv
+import logging
+import sqlite3
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +14,17 @@ import pyogrio
 import pyproj
 import shapely
 
+from ... import notes as words
 from ...options import VECTOR_DRIVERS, layer_name
 from ..mosaic.grid import Grid, transformed
+from ..mosaic.notes import Notes
+
+log = logging.getLogger(__name__)
+NAME_BYTES, TEXT_BYTES = 10, 254  # The most that a shapefile holds.
+# The places where QGIS keeps a layer's history, and so hands it on to an export.
+ESRI_HISTORY = "<metadata><dqInfo><dataLineage><statement>{}</statement></dataLineage></dqInfo></metadata>"
+QGIS_HISTORY = "<!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'><qgis><history>{}</history></qgis>"
+QGIS_STANDARD = "http://mrcc.com/qgis.dtd"
 
 # A picture with no georeferencing rightly gives a layer with none.
 warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -43,27 +55,50 @@ class LayerWriter:
             _gather(self.path, Features(transformed(batch.shapes, self.grid.transform), fields), self.grid.crs)
             self.count, self.area = self.count + size, self.area + float(fields["area_m2"].sum())
 
-    def finish(self) -> tuple[int, float]:
+    def finish(self, notes: Notes | None = None) -> tuple[int, float]:
         """Returns the count and the area."""
-        _finish(self.path, self.grid.crs)
+        _finish(self.path, self.grid.crs, notes)
         return self.count, self.area
 
 
-def write_layer(path: Path, grid: Grid, id_field: str, batches: Iterable[Features]) -> tuple[int, float]:
+def write_layer(
+    path: Path, grid: Grid, id_field: str, batches: Iterable[Features], notes: Callable[[], Notes] = Notes
+) -> tuple[int, float]:
+    """`notes` is called last, since the mapped ground is known only then."""
     layer = LayerWriter(path, grid, id_field)
     for batch in batches:
         layer.write(batch)
-    return layer.finish()
+    return layer.finish(notes())
 
 
-def write_features(path: Path, features: Features, crs: str | None, kind: str = "Polygon") -> None:
+def write_features(
+    path: Path, features: Features, crs: str | None, kind: str = "Polygon", notes: Notes | None = None
+) -> None:
     """The shapes are in `crs`. If any has several parts, all are written so."""
     if path.suffix.lower() == ".csv":
         _write_table(path, features.fields)
         return
-    several = (shapely.get_type_id(features.shapes) == shapely.GeometryType.MULTIPOLYGON).any()
-    _gather(path, features, crs, "MultiPolygon" if several else kind)
-    _finish(path, crs)
+    if path.suffix.lower() == ".shp":
+        features = Features(features.shapes, _fit_shapefile(features.fields, path.name))
+    several = (shapely.get_type_id(features.shapes) >= shapely.GeometryType.MULTIPOINT).any()
+    _gather(path, features, crs, f"Multi{kind}" if several else kind)
+    _finish(path, crs, notes)
+
+
+def _fit_shapefile(fields: dict[str, np.ndarray], file: str) -> dict[str, np.ndarray]:
+    """GDAL would cut long names in the middle of a letter. Those that fit stay as they are."""
+    names = {name: name for name in fields if len(name.encode()) <= NAME_BYTES}
+    for name in [name for name in fields if name not in names]:
+        taken = {short.lower() for short in names.values()}
+        endings = ("", *(f"_{number}" for number in range(1, len(fields) + 1)))
+        tried = (name.encode()[: NAME_BYTES - len(end)].decode(errors="ignore") + end for end in endings)
+        names[name] = next(short for short in tried if short.lower() not in taken)
+    if changed := [f"{name} is {short}" for name, short in names.items() if name != short]:
+        log.warning("A shapefile's field names are short, so in %s %s.", file, ", ".join(changed))
+    for name, values in fields.items():
+        if values.dtype == object and any(len(str(value).encode()) > TEXT_BYTES for value in values):
+            log.warning("A shapefile's texts are short, so in %s those of %s are cut.", file, name)
+    return {names[name]: values for name, values in fields.items()}
 
 
 def _write_table(path: Path, fields: dict[str, np.ndarray]) -> None:
@@ -91,24 +126,27 @@ def _gather(path: Path, features: Features, crs: str | None, kind: str = "Polygo
         [np.ma.getmaskarray(values) if np.ma.is_masked(values) else None for values in features.fields.values()],
         layer="gathered",
         geometry_type=kind,
-        promote_to_multi=kind == "MultiPolygon",
+        promote_to_multi=kind.startswith("Multi"),
         crs=crs,
         append=_gathering(path).exists(),
         layer_options={"SPATIAL_INDEX": "NO"},
     )
 
 
-def _finish(path: Path, crs: str | None) -> None:
-    copy_layer(_gathering(path), path, crs)
+def _finish(path: Path, crs: str | None, notes: Notes | None) -> None:
+    copy_layer(_gathering(path), path, crs, notes.word(crs) if notes and notes != Notes() else None)
     _gathering(path).unlink()
 
 
-def copy_layer(source: Path, target: Path, crs: str | None = None) -> None:
-    """Stream a GeoPackage's layer into the layer that is named after `target`."""
+def copy_layer(source: Path, target: Path, crs: str | None = None, notes: str | None = None) -> None:
+    """Stream a GeoPackage's layer into the layer that is named after `target`, with these notes or its own."""
     name = layer_name(target) if target.suffix.lower() == ".gpkg" else target.stem
-    driver = VECTOR_DRIVERS[target.suffix.lower()]
+    driver, before = VECTOR_DRIVERS[target.suffix.lower()], pyogrio.read_info(source)
+    notes = notes or words.find(str(before["layer_metadata"]))
+    settings = {"DESCRIPTION": notes} if notes and driver == "GeoJSON" else {}
     # GeoJSON can name a CRS only by its code; without one, the format's own WGS 84 keeps the place.
-    nameless = driver == "GeoJSON" and crs and not pyproj.CRS(crs).to_epsg(100)
+    if driver == "GeoJSON" and crs and not pyproj.CRS(crs).to_epsg(100):
+        settings |= {"RFC7946": "YES", "COORDINATE_PRECISION": "12"}
     with pyogrio.open_arrow(source, return_fids=False, batch_size=2000) as (info, stream):
         pyogrio.write_arrow(
             stream,
@@ -118,8 +156,14 @@ def copy_layer(source: Path, target: Path, crs: str | None = None) -> None:
             geometry_name=info["geometry_name"],
             geometry_type=info["geometry_type"],
             crs=crs or info["crs"],
-            layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": "12"} if nameless else None,
+            layer_metadata={"AGRISEG": notes} if notes and driver in ("GPKG", "FlatGeobuf") else None,
+            layer_options=settings,
         )
-    written = pyogrio.read_info(target, layer=name, force_feature_count=True)["features"]
-    if written != pyogrio.read_info(source)["features"]:
+    if pyogrio.read_info(target, layer=name, force_feature_count=True)["features"] != before["features"]:
         raise OSError(f"{target.name} was cut short")
+    if notes and driver == "ESRI Shapefile":
+        target.with_suffix(".shp.xml").write_text(ESRI_HISTORY.format(notes))
+    if notes and driver == "GPKG":
+        with closing(sqlite3.connect(target)) as database, database:
+            change = "UPDATE gpkg_metadata SET md_standard_uri = ?, metadata = ? WHERE instr(metadata, ?)"
+            database.execute(change, (QGIS_STANDARD, QGIS_HISTORY.format(notes), f">{notes}</MDI>"))

@@ -13,7 +13,7 @@ from ... import __version__
 from ...jobs import MosaicJob, SegmentJob
 from ..blocks import Window
 from ..model.runtime import Network
-from ..mosaic.files import stamps
+from ..mosaic.inputs import stamps
 from ..workers import Progress, Workers, cluster, local
 from .plan import Plan
 from .predict import predict_block

@@ -1,14 +1,18 @@
 """Finished blocks on disk, a file each. Polygons are made from them, and an interrupted run goes on from them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 from affine import Affine
 
 from ..blocks import Window
 from ..mosaic.files import opened
+from ..mosaic.footprint import note_ground, trace_valid
 from ..mosaic.grid import Grid
+from ..mosaic.notes import Notes
 from ..outputs.rasters import raster_writer
 from .plan import Plan
 from .stitch import CERTAIN, NO_DATA, Block
@@ -35,7 +39,10 @@ class Store:
         np.right_shift(block.scores[1:] + np.uint16(128), 8, out=planes[1:], casting="unsafe")
         planes[1:] *= block.valid if self.exact else block.valid & (block.scores[0] < int(PLAIN * CERTAIN))
         planes[0] = block.classes(len(plan.card.classes))
-        mapped = {"MAPPED": str(np.count_nonzero(block.valid & plan.area.mask(window)))}
+        mapped = {
+            "MAPPED": str(np.count_nonzero(block.valid & plan.area.mask(window))),
+            "OUTLINE": trace_valid(block.valid, window).wkb_hex,
+        }
         # With no CRS, a file opens several times as fast.
         grid = Grid(None, Affine.scale(1, -1), *window.shape[::-1], Affine.identity())
         unfinished = self.path(window).with_suffix(".part")
@@ -61,8 +68,13 @@ class Store:
 
     def mapped_m2(self) -> float:
         """The valid ground in the area of interest."""
-        pixels = 0
+        return sum(map(int, self._tags("MAPPED"))) * self.plan.grid.pixel_area
+
+    def notes(self) -> Notes:
+        """With that ground as polygons."""
+        return note_ground(map(shapely.from_wkb, self._tags("OUTLINE")), self.plan.area, self.plan.grid)
+
+    def _tags(self, name: str) -> Iterator[str]:
         for window in self.windows:
             with opened(str(self.path(window))) as file:
-                pixels += int(file.tags()["MAPPED"])
-        return pixels * self.plan.grid.pixel_area
+                yield file.tags()[name]

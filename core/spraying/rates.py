@@ -1,6 +1,5 @@
 """A prescription as a grid, for the terminals that take one. Shapes are in degrees."""
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -13,7 +12,6 @@ from affine import Affine
 from ..mosaic.grid import transformed
 from .cells import touched
 
-log = logging.getLogger(__name__)
 MOST_CELLS = 2_300_000  # Of four bytes each; DJI takes under 10 MB.
 
 
@@ -25,15 +23,8 @@ class RateGrid:
     transform: Affine
 
     @classmethod
-    def of(
-        cls,
-        sprayed: np.ndarray,
-        weeds: np.ndarray,
-        field: shapely.Geometry,
-        excluded: shapely.Geometry,
-        cell_m: float,
-    ) -> RateGrid:
-        """A cell is on if it touches sprayed ground. If it also touches an exclusion, only a weed turns it on."""
+    def of(cls, sprayed: np.ndarray, field: shapely.Geometry, closed: shapely.Geometry, cell_m: float) -> RateGrid:
+        """A cell is on if it touches sprayed ground, and no ground that is `closed` to spraying."""
         west, south, east, north = field.bounds
         across, up = pyproj.Geod(ellps="WGS84").line_lengths([west, east, east], [south, south, north])
         side = max(cell_m / 2, math.sqrt(across * up / MOST_CELLS))
@@ -45,18 +36,7 @@ class RateGrid:
         def under(shapes: np.ndarray) -> np.ndarray:
             return touched(transformed(shapes, ~transform), 0, (size[0], size[1]))
 
-        cells = under(sprayed)
-        if not excluded.is_empty:
-            shapely.prepare(excluded)
-            weeds, near = weeds.copy(), shapely.intersects(excluded, weeds)
-            weeds[near] = shapely.difference(weeds[near], excluded)
-            closed = under(shapely.get_parts(excluded))
-            cells &= ~closed | under(shapely.get_parts(weeds[~shapely.is_empty(weeds)]))
-            if shared := int((cells & closed).sum()):
-                log.warning(
-                    "%d sprayed cells of %.2f m hold a weed, and reach into an exclusion zone.", shared, side
-                )
-        return cls(cells, transform)
+        return cls(under(sprayed) & ~under(shapely.get_parts(closed)), transform)
 
     def share(self, field: shapely.Geometry) -> float:
         """How much of the field is sprayed."""

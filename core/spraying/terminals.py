@@ -1,41 +1,84 @@
 """The files and folders that sprayers' terminals read. Shapes are in degrees."""
 
+import hashlib
+import logging
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent  # nosec B405: it only writes.
 
 import numpy as np
 import rasterio
 import shapely
 from affine import Affine
+from anyascii import anyascii
 
-from ... import __version__
 from ...errors import InputError
+from ..mosaic.polygons import Polygons
 from ..outputs.layers import Features, write_features
 from ..outputs.rasters import check_complete
 from .rates import RateGrid
 
+log = logging.getLogger(__name__)
 DEGREES = "EPSG:4326"
 SHAPEFILE_FOLDERS = {"john-deere": "Rx", "trimble": "AgData/Prescriptions"}
-PER_LITRE = 10_000  # ISOXML's DDI 1 counts mm³/m² in hundredths.
-MAKER = "AgriSeg"
+LONGEST_NAME = 32
+SAME_FIELD = 0.8  # The intersection over the union of two boundaries.
+
+
+@dataclass(frozen=True)
+class Stick:
+    """A terminal's folder, as it is to get one field's prescription."""
+
+    new: Path  # Where the files are written.
+    final: Path  # Where they go, and where earlier ones lie.
+    name: str
+    field: shapely.Geometry
+
+    def free_name(self, ground_of: Callable[[str], shapely.Geometry | None]) -> str:
+        """The name, numbered if another field's prescription has it. `ground_of` gives None for an unused one."""
+        for number in count(1):
+            ending = f"-{number}" * (number > 1)
+            name = self.name[: LONGEST_NAME - len(ending)] + ending
+            other = ground_of(name)
+            if other is None or (other & self.field).area > SAME_FIELD * (other | self.field).area:
+                break
+        if name != self.name:
+            log.warning(
+                "%s is another field's prescription in %s, so this one is %s.", self.name, self.final, name
+            )
+        return name
+
+    def check_room(self, overwrite: bool) -> None:
+        for old in (self.final / file.relative_to(self.new) for file in self.new.rglob("*") if file.is_file()):
+            if old.exists() and not overwrite:
+                raise InputError(f"{old} exists; choose another --folder, or replace it with --overwrite.")
 
 
 def plain_name(name: str) -> str:
-    """Terminals show only simple, short names."""
-    return re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_")[:32] or "spray"
+    """Terminals show only simple, short names. One that loses letters gets a mark, so that it stays its own."""
+    plain = re.sub(r"[^A-Za-z0-9-]+", "_", anyascii(name)).strip("_") or "spray"
+    if name.isascii() and len(plain) <= LONGEST_NAME:
+        return plain
+    mark = "_" + hashlib.sha256(name.encode()).hexdigest()[:4]
+    return plain[: LONGEST_NAME - len(mark)] + mark
 
 
-def write_shapefile(folder: Path, name: str, features: Features) -> None:
-    folder.mkdir(parents=True)
-    write_features(folder / f"{name}.shp", features, DEGREES)
+def write_shapefile(stick: Stick, folder: str, features: Features) -> None:
+    name = stick.free_name(lambda name: _ground_in(stick.final / folder / f"{name}.shp"))
+    (stick.new / folder).mkdir(parents=True)
+    write_features(stick.new / folder / f"{name}.shp", features, DEGREES)
 
 
-def write_dji(folder: Path, name: str, grid: RateGrid, field: shapely.Geometry, rate: float) -> None:
-    parts = shapely.get_parts(field)
-    write_shapefile(folder / "DJI/Shapefile", name, Features(parts, {"name": np.full(len(parts), name, object)}))
-    (folder / "DJI/Rx").mkdir()
-    (rows, columns), path = grid.sprayed.shape, folder / f"DJI/Rx/{name}.tif"
+def write_dji(stick: Stick, grid: RateGrid, rate: float) -> None:
+    name = stick.free_name(lambda name: _ground_in(stick.final / f"DJI/Shapefile/{name}.shp"))
+    for folder in ("DJI/Shapefile", "DJI/Rx"):
+        (stick.new / folder).mkdir(parents=True)
+    parts = shapely.get_parts(stick.field)
+    boundary = Features(parts, {"name": np.full(len(parts), name, object)})
+    write_features(stick.new / f"DJI/Shapefile/{name}.shp", boundary, DEGREES)
+    (rows, columns), path = grid.sprayed.shape, stick.new / f"DJI/Rx/{name}.tif"
     north_up = grid.transform @ Affine(1, 0, 0, 0, -1, rows)
     with rasterio.open(path, "w", "GTiff", columns, rows, 1, DEGREES, north_up, "float32") as raster:
         raster.write(grid.sprayed[::-1] * np.float32(rate), 1)
@@ -47,45 +90,10 @@ def write_dji(folder: Path, name: str, grid: RateGrid, field: shapely.Geometry, 
     )
 
 
-def write_isoxml(
-    folder: Path, name: str, grid: RateGrid, field: shapely.Geometry, rate: float, area: float
-) -> None:
-    root = Element("ISO11783_TaskData", VersionMajor="4", VersionMinor="3", DataTransferOrigin="1")
-    root.attrib |= {"ManagementSoftwareManufacturer": MAKER, "ManagementSoftwareVersion": __version__}
-    plot = SubElement(root, "PFD", A="PFD1", C=name, D=str(round(area)))
-    for part in shapely.get_parts(field):
-        polygon = SubElement(plot, "PLN", A="1")
-        for number, ring in enumerate(shapely.get_rings(part)):
-            line = SubElement(polygon, "LSG", A="2" if number else "1")
-            for east, north in ring.coords:
-                SubElement(line, "PNT", A="2", C=f"{north:.9f}", D=f"{east:.9f}")
-
-    # Zone 1 describes the grid. Outside the field, and where the position is lost, zone 0 holds.
-    task = SubElement(root, "TSK", A="TSK1", B=name, E="PFD1", G="1", H="0", I="0", J="0")
-    for zone in "01":
-        SubElement(SubElement(task, "TZN", A=zone), "PDV", A="0001", B="0", E="VPN1")
-    cells, (rows, columns), at = (
-        (grid.sprayed * round(rate * PER_LITRE)).astype("<i4"),
-        grid.sprayed.shape,
-        grid.transform,
-    )
-    place = {"A": f"{at.f:.9f}", "B": f"{at.c:.9f}", "C": f"{at.e:.16f}", "D": f"{at.a:.16f}"}
-    SubElement(task, "GRD", place, E=str(columns), F=str(rows), G="GRD00001", H=str(cells.nbytes), I="2", J="1")
-    SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / PER_LITRE}", D="1", E="L/ha")
-    (folder / "TASKDATA").mkdir(parents=True)
-    (folder / "TASKDATA/GRD00001.BIN").write_bytes(cells.tobytes())
-    indent(root)
-    ElementTree(root).write(folder / "TASKDATA/TASKDATA.XML", "UTF-8", xml_declaration=True)
-
-
-def check_room(new: Path, folder: Path, overwrite: bool) -> None:
-    """A stick may hold a terminal's own records, which exist nowhere else."""
-    for old in (folder / file.relative_to(new) for file in new.rglob("*") if file.is_file()):
-        if old.name == "TASKDATA.XML" and old.exists():
-            start = old.read_bytes()[:1000]
-            if MAKER.encode() not in start or b'DataTransferOrigin="1"' not in start:
-                raise InputError(
-                    f"{old} holds a terminal's or another program's tasks; move it, or choose another --folder."
-                )
-        if old.exists() and not overwrite:
-            raise InputError(f"{old} exists; choose another --folder, or replace it with --overwrite.")
+def _ground_in(path: Path) -> shapely.Geometry | None:
+    if not path.exists():
+        return None
+    try:
+        return shapely.union_all(Polygons.read(path).within(DEGREES, straight=True))
+    except InputError:
+        return shapely.Polygon()  # Whatever it is, it is not ours to replace.

@@ -7,6 +7,7 @@
       <rule key="2" symbol="2" label="1 to 5 %" filter="cover_pct >= 1 AND 5 > cover_pct"/>
       <rule key="3" symbol="3" label="5 to 20 %" filter="cover_pct >= 5 AND 20 > cover_pct"/>
       <rule key="4" symbol="4" label="20 % or more" filter="cover_pct >= 20"/>
+      <rule key="5" symbol="5" label="Not mapped" filter="cover_pct IS NULL"/>
     </rules>
     <symbols>
       <symbol name="0" type="fill">
@@ -50,6 +51,15 @@
           <Option type="Map">
             <Option name="color" type="QString" value="170,0,60,160"/>
             <Option name="outline_color" type="QString" value="170,0,60,90"/>
+            <Option name="outline_width" type="QString" value="0.1"/>
+          </Option>
+        </layer>
+      </symbol>
+      <symbol name="5" type="fill">
+        <layer class="SimpleFill">
+          <Option type="Map">
+            <Option name="color" type="QString" value="130,130,130,160"/>
+            <Option name="outline_color" type="QString" value="130,130,130,160"/>
             <Option name="outline_width" type="QString" value="0.1"/>
           </Option>
         </layer>

@@ -1,4 +1,6 @@
+import os
 import shutil
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -173,9 +175,13 @@ def test_the_engine_gets_none_of_qgis_library_paths(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("python", "cause"), [("no-such-python", "not set up"), (sys.executable, "No module named")]
+    ("python", "cause"),
+    [("no-such-python", "not set up"), (sys.executable, "3.14 or later"), ("bare", "No module named")],
 )
-def test_a_missing_or_bare_engine_is_explained(demo, monkeypatch, python, cause):
+def test_a_missing_or_bare_engine_is_explained(demo, monkeypatch, tmp_path, python, cause):
+    if python == "bare":
+        subprocess.run([os.environ["AGRISEG_PYTHON"], "-I", "-m", "venv", "--without-pip", tmp_path], check=True)
+        python = str(tmp_path / "bin/python")
     monkeypatch.setenv("AGRISEG_PYTHON", python)
     with pytest.raises(QgsProcessingException, match=cause):
         run("maptrees", INPUT=str(demo / "orchard.tif"))

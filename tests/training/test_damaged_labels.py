@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agriseg import InputError
+from agriseg.core import legend
 from agriseg.core.mosaic.files import opened
 from agriseg.core.mosaic.grid import Grid
-from agriseg.training.labels import legend, read_labels
+from agriseg.training.labels import read_labels
 
 NUMBERS = st.integers(-99, 99) | st.floats()
 VALUES = st.recursive(

@@ -7,13 +7,13 @@ from operator import add
 import numpy as np
 
 from ...core.blocks import Window
+from ...core.legend import UNLABELLED
 from ...core.mosaic.files import no_data, opened
 from ...core.mosaic.source import Source
 from ...core.objects.classes import BLOCK
 from ...core.workers import Progress, each
 from ...errors import InputError
 from ...options import File
-from ..labels.legend import UNLABELLED
 from ..labels.raster import placed
 from ..labels.shapes import PlacedShapes
 from .detection import Detection, detection_totals
@@ -93,6 +93,8 @@ def verdicts(labelled: np.ndarray, mapped: np.ndarray) -> np.ndarray:
 def _detection(pairing: Pairing) -> Detection | None:
     mapped, labelled = pairing.mapped, pairing.labelled
     if pairing.of_trees and isinstance(mapped, PlacedShapes) and isinstance(labelled, PlacedShapes):
+        if pairing.dotted:
+            return Detection.by_centres(mapped.shapes, labelled.shapes, labelled.dotted)
         return Detection.of(mapped.shapes, labelled.shapes, labelled.boxes)
     return None
 

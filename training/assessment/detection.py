@@ -26,7 +26,20 @@ class Detection:
         close = both / (shapely.area(ours) + shapely.area(theirs) - both) >= np.where(
             boxes[j], BOX_IOU, OUTLINE_IOU
         )
-        links = csr_array((np.ones(close.sum()), (i[close], j[close])), shape=(len(mapped), len(labelled)))
+        return cls._paired(mapped, labelled, i[close], j[close])
+
+    @classmethod
+    def by_centres(cls, mapped: np.ndarray, labelled: np.ndarray, labels_are_points: bool) -> Detection:
+        """Where one side is points, each pairs with a crown that it lies in."""
+        if labels_are_points:
+            i, j = shapely.STRtree(shapely.centroid(labelled)).query(mapped, "intersects")
+        else:
+            i, j = shapely.STRtree(labelled).query(shapely.centroid(mapped), "intersects")
+        return cls._paired(mapped, labelled, i, j)
+
+    @classmethod
+    def _paired(cls, mapped: np.ndarray, labelled: np.ndarray, i: np.ndarray, j: np.ndarray) -> Detection:
+        links = csr_array((np.ones(len(i)), (i, j)), shape=(len(mapped), len(labelled)))
         return cls(mapped, labelled, maximum_bipartite_matching(links, "column"))
 
     @property

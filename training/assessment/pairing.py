@@ -9,7 +9,9 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from ...core import legend
 from ...core.blocks import Window
+from ...core.legend import TREES, UNLABELLED, UNNAMED, WEEDS
 from ...core.mosaic.area import Area
 from ...core.mosaic.files import opened
 from ...core.mosaic.grid import Grid
@@ -18,8 +20,7 @@ from ...core.objects.crowns import Crowns
 from ...core.objects.measures import Layers
 from ...errors import InputError
 from ...jobs import AssessJob, TreesJob
-from ..labels import Labels, legend, read_labels
-from ..labels.legend import TREES, UNLABELLED, UNNAMED, WEEDS
+from ..labels import Labels, read_labels
 from ..labels.raster import PlacedRaster, RasterLabels, placed
 from ..labels.shapes import PlacedShapes, ShapeLabels
 
@@ -45,9 +46,9 @@ class Pairing:
         if job.mosaic:
             with opened(str(job.mosaic)) as dataset:
                 picture = placed(dataset, None)
-        mapped = read_labels(job.input, picture=picture)
+        mapped = read_labels(job.input, picture=picture, wanted="trees")
         picture = mapped.raster.grid if isinstance(mapped, RasterLabels) else picture
-        labelled = read_labels(job.labels, job.class_field, picture)
+        labelled = read_labels(job.labels, job.class_field, picture, wanted="trees")
         trees = mapped.classes == TREES or (
             isinstance(mapped, ShapeLabels) and "tree_id" in mapped.polygons.fields
         )
@@ -66,6 +67,8 @@ class Pairing:
         ours, theirs = (_named(side, classes[only or -1]).on(grid, classes) for side in (mapped, labelled))
         shown = ("other", classes[only]) if only else classes
         pairing = cls(grid, Area.read(job.area, grid), shown, scored_as, ours, theirs)
+        if pairing.dotted and not pairing.of_trees:
+            raise InputError("Points can be scored only as trees; give crop, weeds and other classes as polygons.")
         return pairing._by_trees(mapped) if pairing.of_trees else pairing
 
     @property
@@ -73,9 +76,14 @@ class Pairing:
         return self.classes[1:] == TREES[1:] and isinstance(self.labelled, PlacedShapes)
 
     @property
+    def dotted(self) -> bool:
+        return any(isinstance(side, PlacedShapes) and side.dotted for side in (self.mapped, self.labelled))
+
+    @property
     def boxed(self) -> bool:
-        """Boxes say nothing of single pixels."""
-        return self.of_trees and isinstance(self.labelled, PlacedShapes) and self.labelled.boxes.mean() > 0.5
+        """Boxes and points say nothing of single pixels."""
+        boxes = self.of_trees and isinstance(self.labelled, PlacedShapes) and self.labelled.boxes.mean() > 0.5
+        return boxes or self.dotted
 
     @property
     def window(self) -> Window:

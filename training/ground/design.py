@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import shapely
 
+from ...core import legend
+from ...core.legend import UNLABELLED
 from ...core.model.card import ANY_RESOLUTION, CORE, Card
 from ...core.model.catalog import require_bands
 from ...core.model.channels import BANDS, INDICES, RGB
 from ...core.orchard.scale import LIMITS_CM, WELL_SEEN
 from ...errors import InputError
 from ...jobs import TrainJob
-from ..labels import legend
-from ..labels.legend import UNLABELLED
 from ..labels.raster import PlacedRaster
 from .sites import Site
 

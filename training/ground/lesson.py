@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...core.legend import TREES, UNNAMED, WEEDS
 from ...core.model.card import ANY_RESOLUTION, Card
 from ...errors import InputError
 from ...jobs import TrainJob
-from ..labels.legend import TREES, UNNAMED, WEEDS
 from ..labels.shapes import ShapeLabels
 from .design import design
 from .holdout import check_enough, set_apart

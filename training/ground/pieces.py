@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 
 from ...core.blocks import Window
+from ...core.legend import UNLABELLED
 from ...core.model.card import CORE, Card
 from ...core.mosaic.area import Area
 from ...core.mosaic.grid import Grid
 from ...core.objects.split import split
 from ...core.workers import each
 from ...errors import InputError
-from ..labels.legend import UNLABELLED
 from ..labels.raster import PlacedRaster
 from ..labels.shapes import PlacedShapes
 from .piece import Piece

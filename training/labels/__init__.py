@@ -6,7 +6,7 @@ import rasterio
 from rasterio.errors import RasterioIOError
 
 from ...core.mosaic.grid import Grid
-from ...core.mosaic.polygons import Polygons
+from ...core.mosaic.polygons import Polygons, Wanted
 from ...errors import InputError
 from ...options import VECTOR_DRIVERS, File, split_layer
 from .labelme import read_labelme
@@ -17,7 +17,11 @@ Labels = ShapeLabels | RasterLabels
 
 
 def read_labels(
-    path: File, class_field: str | None = None, picture: Grid | None = None, picture_file: File | None = None
+    path: File,
+    class_field: str | None = None,
+    picture: Grid | None = None,
+    picture_file: File | None = None,
+    wanted: Wanted = "polygons",
 ) -> Labels:
     """`picture` is the grid that labels with no place of their own were drawn on."""
     if not Path(split_layer(path)[0]).exists():
@@ -31,7 +35,7 @@ def read_labels(
     return (
         RasterLabels.open(str(path), picture)
         if _is_raster(path)
-        else ShapeLabels.of(Polygons.read(path), class_field)
+        else ShapeLabels.of(Polygons.read(path, wanted=wanted), class_field)
     )
 
 

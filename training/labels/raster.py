@@ -7,14 +7,15 @@ import numpy as np
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 
+from ...core import legend
 from ...core.blocks import Window
+from ...core.legend import UNLABELLED
 from ...core.mosaic.files import no_data, opened
+from ...core.mosaic.georeferencing import crs_of, transform_of
 from ...core.mosaic.grid import Grid
 from ...core.objects.classes import ClassRaster
 from ...core.workers import each
 from ...errors import InputError
-from . import legend
-from .legend import UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ class PlacedRaster:
 
 def placed(dataset: DatasetReader, picture: Grid | None) -> Grid:
     """A raster with no georeferencing lies on `picture`, pixel for pixel."""
-    if not (picture and dataset.transform.is_identity):
-        return Grid.of(dataset, None, None if dataset.crs and not dataset.transform.is_identity else 100)
+    placeless = transform_of(dataset).is_identity
+    if not (picture and placeless):
+        return Grid.of(dataset, None, None if crs_of(dataset) and not placeless else 100)
     if dataset.shape != picture.window.shape:
         raise InputError(
             f"{dataset.name} has no georeferencing, and its {dataset.width} x {dataset.height} pixels are not the "

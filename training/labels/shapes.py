@@ -1,6 +1,5 @@
 """Labels that are polygons or boxes."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +9,13 @@ import shapely
 from affine import Affine
 from rasterio.features import rasterize
 
+from ...core import legend
 from ...core.blocks import Window
+from ...core.inventory.trees import discs
 from ...core.mosaic.grid import Grid
 from ...core.mosaic.polygons import Polygons
 from ...errors import InputError
-from . import legend
 
-log = logging.getLogger(__name__)
-CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category")
 UPRIGHT = 0.97  # The share of its bounds that a box fills.
 
 
@@ -25,19 +23,22 @@ UPRIGHT = 0.97  # The share of its bounds that a box fills.
 class ShapeLabels:
     polygons: Polygons
     names: np.ndarray  # Each polygon's value.
+    dotted: bool = False  # Whether the polygons are discs that stand in for trees given as points.
     classes = None  # Unlike our rasters, layers carry no legend.
 
     @classmethod
     def of(cls, polygons: Polygons, class_field: str | None) -> ShapeLabels:
-        if not (field := _class_field(polygons, class_field)):
+        if polygons.are_points:
+            return replace(cls.of(replace(polygons, shapes=discs(polygons.shapes)), class_field), dotted=True)
+        if not (field := legend.class_field(polygons.fields, polygons.path, class_field)):
             return cls(polygons, np.full(len(polygons.shapes), legend.UNNAMED, object))
-        names = np.array([legend.spelled(value) for value in polygons.fields[field]], object)
-        blank = np.isin(names, ["", "none", "nan"])
+        names = legend.class_names(polygons.fields, field, polygons.path)
+        blank = names == legend.UNNAMED
         if blank.any() and (class_field or not blank.all()):
             raise InputError(
                 f"{blank.sum()} polygons in {polygons.path} have no {field}; fill it in or delete them."
             )
-        return cls(polygons, np.where(blank, legend.UNNAMED, names))
+        return cls(polygons, names)
 
     @property
     def path(self) -> str:
@@ -65,7 +66,7 @@ class ShapeLabels:
             # A weed of a few pixels is a rectangle by chance.
             if classes[number] != "canopy" and boxes[numbers == number].mean() < 0.9:
                 boxes[numbers == number] = False
-        return PlacedShapes(shapes, numbers, boxes)
+        return PlacedShapes(shapes, numbers, boxes, self.dotted)
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,10 @@ class PlacedShapes:
     shapes: np.ndarray  # In pixels.
     numbers: np.ndarray
     boxes: np.ndarray
+    dotted: bool = False
 
     def only(self, kept: np.ndarray) -> PlacedShapes:
-        return PlacedShapes(self.shapes[kept], self.numbers[kept], self.boxes[kept])
+        return PlacedShapes(self.shapes[kept], self.numbers[kept], self.boxes[kept], self.dotted)
 
     def rounded(self, window: Window, size: float) -> PlacedShapes:
         """Those in a window, with each box as an ellipse of this share of its size."""
@@ -102,17 +104,3 @@ class PlacedShapes:
 
 def _upright(shapes: np.ndarray) -> np.ndarray:
     return shapely.area(shapes) > UPRIGHT * shapely.area(shapely.envelope(shapes))
-
-
-def _class_field(polygons: Polygons, given: str | None) -> str | None:
-    """The user's choice, a field with a usual name, or one whose values are class names."""
-    fields = {name.lower(): name for name in polygons.fields}
-    if given and given.lower() not in fields:
-        raise InputError(f"{polygons.path} has no field {given}; its fields are {', '.join(fields) or 'none'}.")
-    if named := [name for name in ([given.lower()] if given else CLASS_FIELDS) if name in fields]:
-        return fields[named[0]]
-    for name, values in polygons.fields.items():
-        if values.dtype == object and {legend.spelled(value) for value in values} & {"crop", "weed", "canopy"}:
-            log.info("%s: classes are read from the field %s.", polygons.path, name)
-            return name
-    return None

@@ -223,12 +223,71 @@ def test_bad_layers_get_a_message(layer, flight, tmp_path):
     for run, job, cause in (
         (summarize.run, SummarizeJob(far, tmp_path / "notes.csv", overwrite=True), "not a report"),
         (measure.run, MeasureJob(far, output, mosaic=flight[0]), "outside the mosaic"),
-        (compare.run, CompareJob(far, output, later=layer(orchard())), "do not overlap"),
-        (summarize.run, SummarizeJob(far, output, plots=layer(orchard())), "No tree"),
-        (rows.run, RowsJob(layer(shapely.centroid(orchard()), "points.gpkg"), output), "no polygons"),
+        (compare.run, CompareJob(far, output, later=layer(orchard())), "lies outside"),
+        (summarize.run, SummarizeJob(far, output, plots=layer(orchard())), "lies outside"),
+        (measure.run, MeasureJob(layer(shapely.centroid(orchard()), "p.gpkg"), output, mosaic=flight[0]), "no polygons"),
         (rows.run, RowsJob(tmp_path / "bare.shp", output), "no CRS"),
         (rows.run, RowsJob(far, output, crs="EPSG:4326"), "do not fit"),
     ):
         with pytest.raises(InputError, match=cause):
             run(job)
     assert not output.exists()
+
+
+def test_an_id_is_never_given_out_twice_in_a_chain_of_comparisons(layer, tmp_path):
+    x, y = shapely.get_coordinates(shapely.centroid(orchard([17]))).T
+    result = layer(orchard([17]), "first.gpkg", tree_id=np.arange(95) + 1, area_m2=4.0, x=x, y=y)
+    for year, without in enumerate(([17, 95], [17, 95], [95])):
+        later = layer(orchard(without), "later.gpkg", to="EPSG:4326")
+        result = compare.run(CompareJob(result, tmp_path / f"{year}.shp", later=later)).output
+        found = read(result)
+        assert np.allclose(found[["x", "y"]], shapely.get_coordinates(shapely.centroid(found.geometry.values)))
+    assert found.tree_id[found.status == "new"].tolist() == [96]
+
+
+def test_a_drift_across_the_mosaic_is_followed(layer, tmp_path):
+    """From one end to the other, the flights part by more than a tree is ever matched over."""
+    y, x = np.indices((6, 60)).reshape(2, -1) * np.array([[6], [4]]) + np.array([[4_500_000], [500_000]])
+    drift = np.linspace(-1.6, 1.6, 60)[np.arange(360) % 60]
+    earlier, later = (layer(shapely.box(x, at, x + 1, at + 1), name) for at, name in ((y, "a.gpkg"), (y + drift, "b.gpkg")))
+    assert compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later)).totals["kept"] == 360
+
+
+def test_no_job_passes_on_the_measures_of_a_crown_that_was_split_or_moved(layer, tmp_path):
+    crowns = orchard()
+    x, y = shapely.get_coordinates(shapely.centroid(crowns)).T[:, [*range(96), 0]]
+    halves = shapely.box([499_999, 500_000], 4_499_999, [500_000, 500_001], 4_500_001)
+    crowns[:2] = halves[0], shapely.transform(crowns[1], lambda points: points + 0.5)
+    ndvi = np.r_[0.1, 0.1, [0.5] * 94, 0.1]
+    trees = layer(np.r_[crowns, halves[1:]], area_m2=4.0, diam_m=2.257, x=x, y=y, ndvi=ndvi)
+    for done in (rows.run(RowsJob(trees, tmp_path / "r.gpkg")), compare.run(CompareJob(trees, tmp_path / "c.gpkg", later=trees))):
+        found = read(done.output)
+        assert np.allclose(found.area_m2, found.area) and np.allclose(found.x, found.centroid.x, 0, 1e-6)
+        assert found.diam_m[0] == 1.596 and np.flatnonzero(found.ndvi.isna()).tolist() == [0, 1, 96]
+    assert set(pandas.read_csv(summarize.run(SummarizeJob(trees, tmp_path / "s.csv")).output).ndvi.dropna()) == {0.5}
+
+
+def test_what_cannot_be_told_is_not_determined(layer, tmp_path):
+    scattered = shapely.buffer(shapely.points(np.random.default_rng(0).uniform(0, 90, (40, 2)) + 500_000), 1)
+    done = summarize.run(SummarizeJob(layer(scattered), tmp_path / "s.csv"))
+    assert done.totals["gaps"] is done.totals["cover_pct"] is None
+    assert "<b>Not determined</b>missing" in done.outputs["report"].read_text()
+    assert rows.run(RowsJob(layer(scattered), tmp_path / "r.gpkg")).totals["gaps"] is None
+
+    strays = shapely.buffer(shapely.points([500_100, 500_130, 500_190, 500_111], [4_500_000, 4_500_070, 4_500_003, 4_499_911]), 1)
+    done = summarize.run(SummarizeJob(layer(np.r_[orchard(), strays]), tmp_path / "t.csv"))
+    table = pandas.read_csv(done.output)
+    assert table["count"].tolist() == [96, 4] and table.loc[1, ["missing", "per_ha", "cover_pct"]].isna().all()
+    assert done.totals["gaps"] == 0 and done.totals["cover_pct"] == pytest.approx(100 / 6, rel=0.01)
+
+
+def test_trees_as_points(layer, tmp_path):
+    points, crowns = layer(shapely.centroid(orchard([17])), "points.shp"), layer(orchard([40], shift=(1, 0)))
+    numbered = rows.run(RowsJob(points, tmp_path / "r.shp"))
+    assert numbered.totals["gaps"] == 1 and set(read(numbered.output).geom_type) == {"Point"}
+    totals = summarize.run(SummarizeJob(numbered.output, tmp_path / "s.csv")).totals
+    assert totals == {"count": 95, "gaps": 1, "area_m2": None, "cover_pct": None}
+    for earlier, later, kind in ((points, crowns, "Polygon"), (crowns, points, "Point")):
+        done = compare.run(CompareJob(earlier, tmp_path / f"{kind}.shp", later=later))
+        assert [done.totals[name] for name in ("kept", "new", "lost", "change_m2")] == [94, 1, 1, None]
+        assert set(read(done.output).geom_type) == {kind}

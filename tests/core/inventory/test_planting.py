@@ -99,7 +99,7 @@ def test_hedgerows_give_stretches_and_gap_lengths(pieces):
     lengths, kinds = found.lines.fields["length_m"], found.lines.fields["kind"]
     assert sorted(lengths[kinds == "gap"]) == pytest.approx([3.5, 7], abs=0.01) and not len(found.missing.shapes)
     assert (kinds == "hedge").sum() == 8 and lengths[kinds == "hedge"].sum() == pytest.approx(349.5, rel=0.02)
-    assert found.blocks[1][1:] == [6, len(hedges), 0, 65, "hedge", "4.0"]
+    assert found.blocks[1][1:] == [6, len(hedges), "not determined", 65, "hedge", "4.0"]
 
 
 @given(st.integers(0, 9999), st.integers(0, 500), st.floats(0, 3.5))

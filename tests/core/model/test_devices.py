@@ -72,7 +72,7 @@ def test_an_engine_without_gpu_support_maps_on_the_cpu_of_a_mac(monkeypatch):
     assert runtime._best_device(model) == "cpu"
 
 
-def test_only_one_thread_ever_touches_a_device_other_than_cuda(monkeypatch):
+def test_only_one_thread_ever_touches_a_device(monkeypatch):
     """MPS crashes otherwise."""
     model, threads = catalog.load("trees-fast"), set()
     running = on_torch.TorchRuntime(model.card, model.weights(), "cpu")

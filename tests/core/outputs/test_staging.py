@@ -72,7 +72,7 @@ def test_a_stale_index_goes_and_a_style_stays(run, tmp_path):
     for name in ("out.qix", "out.qml"):
         (tmp_path / name).write_text("old")
     run(tmp_path / "out.shp", overwrite=True)
-    assert {path.suffix for path in tmp_path.glob("out.*")} == {".shp", ".shx", ".dbf", ".prj", ".cpg", ".qml"}
+    assert {path.suffix for path in tmp_path.glob("out.*")} == {".shp", ".shx", ".dbf", ".prj", ".cpg", ".xml", ".qml"}
 
 
 @pytest.mark.parametrize(

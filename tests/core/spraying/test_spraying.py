@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from isoxml.util.isoxml_io import isoxml_from_path
 
+from rasterio.features import shapes
+
 from agriseg import InputError
 from agriseg.core import cover, spray
 from agriseg.jobs import CoverJob, SprayJob
@@ -20,8 +22,8 @@ POND = shapely.Point(60, 22).buffer(6)
 read = geopandas.read_file
 
 
-def placed(shapes):
-    return shapely.transform(shapes, lambda points: points + CORNER)
+def placed(drawn):
+    return shapely.transform(drawn, lambda points: points + CORNER)
 
 
 def scattered(seed, count):
@@ -87,7 +89,7 @@ def test_cells_lie_along_the_driving_direction_and_small_patches_grow(prescribe)
     zones, totals = prescribe(speck, field, buffer=0, cell=1, min_patch=3)
     assert zones[zones.rate > 0].total_bounds == pytest.approx([10, 19, 11, 22], abs=1e-4)
     expected = {"field_ha": 0.3, "sprayed_ha": 3e-4, "litres": 0.06, "saved_l": 59.94, "saving_pct": 99.9}
-    assert totals == pytest.approx({**expected, "count": len(zones)})
+    assert totals == pytest.approx({**expected, "unseen_ha": None, "count": len(zones)})
     zones, _ = prescribe(speck, field, buffer=0, cell=1, min_patch=3, direction=90)
     assert zones[zones.rate > 0].total_bounds == pytest.approx([9, 20, 12, 21], abs=1e-4)
 
@@ -158,8 +160,35 @@ def test_a_stick_keeps_what_is_on_it(prescribe, tmp_path):
     assert [file.read_text() for file in stick.iterdir()] == ["last week's records"]
 
 
+@pytest.mark.parametrize("as_hole", [False, True])
+def test_no_cell_of_a_grid_reaches_into_an_exclusion(prescribe, tmp_path, as_hole):
+    """The whole field is weeds, so only the guard keeps the cells along the pond's edge off."""
+    ground = {"field": FIELD - POND} if as_hole else {"exclude": POND}
+    prescribe([FIELD.envelope], terminal="dji-agras", cell=2, **ground)
+    with rasterio.open(tmp_path / "rx/DJI/Rx/rx.tif") as rates:
+        assert {value for (value,) in rates.sample(at(POND.buffer(-0.01), FIELD))} == {0}
+        assert {value for (value,) in rates.sample(at(POND.buffer(1.5), FIELD))} == {200}
+
+
+def test_a_carpet_of_weeds_is_one_ragged_polygon(prescribe, layer, tmp_path):
+    pixels = np.random.default_rng(0).random((300, 300)) < 0.75
+    parts = [shapely.geometry.shape(part) for part, _ in shapes(pixels.view(np.uint8), pixels)]
+    carpet = shapely.transform(max(parts, key=shapely.area), lambda points: points / 100 + 10)
+    assert shapely.get_num_coordinates(carpet) > 50_000
+    zones, _ = prescribe([carpet], shapely.box(0, 0, 30, 30), buffer=1, cell=0.25)
+    assert 9 + 12 + np.pi < zones.area[zones.rate > 0].sum() < 5.5**2
+    totals = cover.run(CoverJob(tmp_path / "weeds.gpkg", tmp_path / "cover.gpkg", cell=0.2)).totals
+    assert totals["area_m2"] == pytest.approx(carpet.area)
+
+
+def test_points_and_lines_are_sprayed_too(prescribe):
+    weeds = [shapely.Point(10, 10), shapely.LineString([(40, 20), (50, 30)]), shapely.box(70, 30, 71, 31)]
+    zones, _ = prescribe(weeds)
+    assert zones[zones.rate > 0].buffer(1e-3).union_all().contains(shapely.union_all(weeds).buffer(0.5))
+
+
 def test_weeds_of_another_field_are_refused(prescribe):
-    with pytest.raises(InputError, match="far from"):
+    with pytest.raises(InputError, match="lies outside"):
         prescribe([shapely.box(900, 0, 901, 1)])
 
 
@@ -196,5 +225,6 @@ def test_the_cover_of_plots(layer, tmp_path):
     assert cover.run(CoverJob(layer([]), tmp_path / "none.shp")).totals == {
         "count": 0,
         "area_m2": 0,
-        "cover_pct": 0,
+        "cover_pct": None,
+        "unseen_ha": None,
     }

@@ -1,9 +1,14 @@
-"""From the values that people label with to class names and numbers."""
+"""From the values that people label with to class names and numbers, alike for every job."""
 
-from collections.abc import Collection, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 
-from ...errors import InputError
+import numpy as np
 
+from ..errors import InputError
+
+log = logging.getLogger(__name__)
+CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category")
 TREES, WEEDS = ("background", "canopy"), ("soil", "crop", "weed")
 UNLABELLED = 255
 UNNAMED = ""  # The value of polygons with no class field.
@@ -12,6 +17,7 @@ SPELLINGS = {
     **dict.fromkeys(("0", "soil", "ground", "_background_"), "background"),
     **dict.fromkeys(("tree", "trees", "crown", "crowns"), "canopy"),
     **dict.fromkeys(("__ignore__", str(UNLABELLED)), "unlabelled"),
+    **dict.fromkeys(("", "none", "nan"), UNNAMED),
     "weeds": "weed",
     "crops": "crop",
 }
@@ -62,3 +68,36 @@ def number(value: str, classes: Sequence[str], path: str) -> int:
             "or name the classes with --class-names."
         )
     return numbers(classes)[value]
+
+
+def class_field(fields: Mapping[str, np.ndarray], path: str, given: str | None = None) -> str | None:
+    """The user's choice, a field with a usual name, or one whose values are class names."""
+    lowered = {name.lower(): name for name in fields}
+    if given and given.lower() not in lowered:
+        raise InputError(f"{path} has no field {given}; its fields are {', '.join(lowered) or 'none'}.")
+    if named := [name for name in ([given.lower()] if given else CLASS_FIELDS) if name in lowered]:
+        return lowered[named[0]]
+    for name, values in fields.items():
+        if values.dtype == object and {*map(spelled, {*map(str, values)})} & {"crop", "weed", "canopy"}:
+            log.info("%s: classes are read from the field %s.", path, name)
+            return name
+    return None
+
+
+def class_names(fields: Mapping[str, np.ndarray], field: str, path: str) -> np.ndarray:
+    """Each feature's class. Where `vectorize` wrote both a number and a name, the name counts."""
+    values = _all_spelled(fields[field])
+    named = next((_all_spelled(fields[name]) for name in fields if name.lower() == "class_name"), None)
+    if field.lower() != "class" or named is None:
+        return values
+    pairs = {(value, name) for value, name in zip(values, named, strict=True) if value and name}
+    names = dict(pairs)
+    if not len(pairs) == len(names) == len({*names.values()}):
+        raise InputError(f"The fields class and class_name of {path} disagree; correct them, or delete one.")
+    return np.array([name or names.get(value, value) for value, name in zip(values, named, strict=True)], object)
+
+
+def _all_spelled(values: np.ndarray) -> np.ndarray:
+    texts = [str(value) for value in values.tolist()]
+    spellings = {text: spelled(text) for text in set(texts)}
+    return np.array([spellings[text] for text in texts], object)
