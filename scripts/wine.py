@@ -17,6 +17,7 @@ VARIABLES = {
     "WINEDEBUG": "-all",
     "LC_ALL": "C.UTF-8",
     "HF_HUB_ETAG_TIMEOUT": "60",  # A Linux host may set a longer one than Windows' sockets take.
+    "HF_HUB_DISABLE_SYMLINKS": "1",  # Wine 8 reports a symbolic link as made, and makes none.
     # Wine's store of certificates refuses any whose revocation it cannot look up.
     "SSL_CERT_FILE": r"Z:\etc\ssl\certs\ca-certificates.crt",
     # numpy needs Microsoft's C library. Wine's own C++ library would hide that a bare Windows has none.

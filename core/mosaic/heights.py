@@ -82,7 +82,9 @@ class Heights:
             raise InputError("Heights need either --chm, or --dsm with or without --dtm.")
         if not (job.chm or job.dsm):
             return None
-        chm, dsm, dtm = (Relief.open(path, job.pixel_size, grid) if path else None for path in (job.chm, job.dsm, job.dtm))
+        chm, dsm, dtm = (
+            Relief.open(path, job.pixel_size, grid) if path else None for path in (job.chm, job.dsm, job.dtm)
+        )
         heights = cls(chm, dsm, dtm)
         files = " less ".join(str(path) for path in (job.chm, job.dsm, job.dtm) if path)
         estimated = job.dsm and not job.dtm  # Then the ground is at zero by the way it is found.

@@ -44,7 +44,9 @@ def field(raster):
 
 @pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "fgb", "zip"])
 def test_unseen_ground_is_sprayed_and_has_no_cover(field, ndvi_model, layer, tmp_path, extension):
-    weeds = map_weeds(field(), tmp_path / f"weeds.{extension.replace('zip', 'shp')}", model=ndvi_model, no_rows=True)
+    weeds = map_weeds(
+        field(), tmp_path / f"weeds.{extension.replace('zip', 'shp')}", model=ndvi_model, no_rows=True
+    )
     path, boundary = tmp_path / f"weeds.{extension}", layer([box(0, 0, 40, 20)], to="EPSG:4326")
     if extension == "zip":
         parts = list(tmp_path.glob("weeds.*"))
@@ -85,10 +87,14 @@ def test_a_clean_field_is_told_from_one_that_was_not_flown(field, ndvi_model, la
         prescribe(outputs["crop"], box(0, 0, 20, 20))
 
 
-def test_the_record_follows_a_reprojection_and_a_geopackage_that_is_written_again(field, ndvi_model, layer, tmp_path):
+def test_the_record_follows_a_reprojection_and_a_geopackage_that_is_written_again(
+    field, ndvi_model, layer, tmp_path
+):
     layer([box(0, 0, 1, 1)], "farm.gpkg").rename(tmp_path / "weeds.gpkg")
     for area in (box(0, 0, 20, 20), box(0, 0, 20, 5)):
-        done = map_weeds(field(), tmp_path / "weeds.gpkg", model=ndvi_model, no_rows=True, area=layer([area]), overwrite=True)
+        done = map_weeds(
+            field(), tmp_path / "weeds.gpkg", model=ndvi_model, no_rows=True, area=layer([area]), overwrite=True
+        )
     metadata = pyogrio.read_info(done.output, layer="weeds")["layer_metadata"]
     read(done.output, layer="weeds").to_crs(4326).to_file(tmp_path / "degrees.gpkg", layer_metadata=metadata)
     totals = cover.run(CoverJob(tmp_path / "degrees.gpkg", tmp_path / "cover.gpkg")).totals
@@ -102,7 +108,9 @@ def test_the_outline_does_not_depend_on_the_blocks(seed, side):
     middle_x, middle_y, radius = np.random.default_rng(seed).uniform((0, 0, 30), (200, 200, 90))
     valid = np.hypot(x - middle_x, y - middle_y) > radius
     grid = Grid.placed("", from_origin(0, 0, 2, 2), (200, 200), None, 100)
-    outlines = [trace_valid(valid[window.within(grid.window)].copy(), window) for window in grid.window.split(side, side)]
+    outlines = [
+        trace_valid(valid[window.within(grid.window)].copy(), window) for window in grid.window.split(side, side)
+    ]
     assert note_ground(outlines, Area(), grid).mapped.area / 4 == pytest.approx(valid.sum(), abs=600)
     assert trace_valid(np.zeros((20, 20), bool), Window(0, 0, 20, 20)).is_empty
 

@@ -150,3 +150,12 @@ def test_agreement_with_the_datas_own_scorer(data, tmp_path, name, kind):
     for grid, within in ((mosaic, 0.00051), (None, 0.005)):
         found = totals(result, data / f"{name}.{kind}", area=area if area.exists() else None, mosaic=grid)
         assert {measure: found[measure] for measure in expected} == pytest.approx(expected, abs=within)
+
+
+def test_trees_as_points_on_either_side(layer):
+    x = 500_000 + 5 * np.arange(10)
+    crowns = layer(shapely.box(x[:8], 4_500_000, x[:8] + 3, 4_500_003), "crowns.gpkg")
+    points = layer(shapely.points(x[2:] + 0.2, 4_500_000.2), "points.gpkg", to="EPSG:4326")
+    for result, labels in ((crowns, points), (points, crowns)):
+        found = totals(result, labels)
+        assert found["f1"] == 0.75 and "miou" not in found

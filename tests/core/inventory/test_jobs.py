@@ -225,7 +225,11 @@ def test_bad_layers_get_a_message(layer, flight, tmp_path):
         (measure.run, MeasureJob(far, output, mosaic=flight[0]), "outside the mosaic"),
         (compare.run, CompareJob(far, output, later=layer(orchard())), "lies outside"),
         (summarize.run, SummarizeJob(far, output, plots=layer(orchard())), "lies outside"),
-        (measure.run, MeasureJob(layer(shapely.centroid(orchard()), "p.gpkg"), output, mosaic=flight[0]), "no polygons"),
+        (
+            measure.run,
+            MeasureJob(layer(shapely.centroid(orchard()), "p.gpkg"), output, mosaic=flight[0]),
+            "no polygons",
+        ),
         (rows.run, RowsJob(tmp_path / "bare.shp", output), "no CRS"),
         (rows.run, RowsJob(far, output, crs="EPSG:4326"), "do not fit"),
     ):
@@ -249,7 +253,9 @@ def test_a_drift_across_the_mosaic_is_followed(layer, tmp_path):
     """From one end to the other, the flights part by more than a tree is ever matched over."""
     y, x = np.indices((6, 60)).reshape(2, -1) * np.array([[6], [4]]) + np.array([[4_500_000], [500_000]])
     drift = np.linspace(-1.6, 1.6, 60)[np.arange(360) % 60]
-    earlier, later = (layer(shapely.box(x, at, x + 1, at + 1), name) for at, name in ((y, "a.gpkg"), (y + drift, "b.gpkg")))
+    earlier, later = (
+        layer(shapely.box(x, at, x + 1, at + 1), name) for at, name in ((y, "a.gpkg"), (y + drift, "b.gpkg"))
+    )
     assert compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later)).totals["kept"] == 360
 
 
@@ -260,11 +266,16 @@ def test_no_job_passes_on_the_measures_of_a_crown_that_was_split_or_moved(layer,
     crowns[:2] = halves[0], shapely.transform(crowns[1], lambda points: points + 0.5)
     ndvi = np.r_[0.1, 0.1, [0.5] * 94, 0.1]
     trees = layer(np.r_[crowns, halves[1:]], area_m2=4.0, diam_m=2.257, x=x, y=y, ndvi=ndvi)
-    for done in (rows.run(RowsJob(trees, tmp_path / "r.gpkg")), compare.run(CompareJob(trees, tmp_path / "c.gpkg", later=trees))):
+    for done in (
+        rows.run(RowsJob(trees, tmp_path / "r.gpkg")),
+        compare.run(CompareJob(trees, tmp_path / "c.gpkg", later=trees)),
+    ):
         found = read(done.output)
         assert np.allclose(found.area_m2, found.area) and np.allclose(found.x, found.centroid.x, 0, 1e-6)
         assert found.diam_m[0] == 1.596 and np.flatnonzero(found.ndvi.isna()).tolist() == [0, 1, 96]
-    assert set(pandas.read_csv(summarize.run(SummarizeJob(trees, tmp_path / "s.csv")).output).ndvi.dropna()) == {0.5}
+    assert set(pandas.read_csv(summarize.run(SummarizeJob(trees, tmp_path / "s.csv")).output).ndvi.dropna()) == {
+        0.5
+    }
 
 
 def test_what_cannot_be_told_is_not_determined(layer, tmp_path):
@@ -274,7 +285,9 @@ def test_what_cannot_be_told_is_not_determined(layer, tmp_path):
     assert "<b>Not determined</b>missing" in done.outputs["report"].read_text()
     assert rows.run(RowsJob(layer(scattered), tmp_path / "r.gpkg")).totals["gaps"] is None
 
-    strays = shapely.buffer(shapely.points([500_100, 500_130, 500_190, 500_111], [4_500_000, 4_500_070, 4_500_003, 4_499_911]), 1)
+    strays = shapely.buffer(
+        shapely.points([500_100, 500_130, 500_190, 500_111], [4_500_000, 4_500_070, 4_500_003, 4_499_911]), 1
+    )
     done = summarize.run(SummarizeJob(layer(np.r_[orchard(), strays]), tmp_path / "t.csv"))
     table = pandas.read_csv(done.output)
     assert table["count"].tolist() == [96, 4] and table.loc[1, ["missing", "per_ha", "cover_pct"]].isna().all()

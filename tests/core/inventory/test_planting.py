@@ -7,6 +7,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agriseg.core.inventory.lattice import Lattice
 from agriseg.core.inventory.planting import Planting
 from agriseg.core.mosaic.polygons import centres
 
@@ -139,3 +140,18 @@ def test_trees_taken_out_of_real_orchards_are_found(data):
             counts += [len(out), hit.sum(), inner[out].sum(), hit[inner[out]].sum(), false.sum()]
     print("\nremoved, found; of those inside the outer trees, found; false:", counts)
     assert counts[3] >= 0.95 * counts[2] and counts[1] >= 0.85 * counts[0] and counts[4] <= 0.1 * counts[1]
+
+
+def test_a_long_gap_in_a_curved_row_follows_the_curve():
+    places = grid(7, 40, bend=1 / 120)
+    gone = np.zeros(places.shape, bool)
+    gone[3, 16:23] = True
+    missing = places_of(Planting.of(crowns(places[~gone])).missing.shapes)
+    assert len(missing) == 7 and near(places[gone], missing, 0.3).all()  # The chord passes 1.2 m away.
+
+
+def test_more_trees_than_a_32_bit_index_of_their_steps_holds():
+    """Every step of a scattered tree is a family of its own."""
+    scattered = np.random.default_rng(0).uniform(100, 1000, (20_000, 2)) @ [1, 1j]
+    lattice = Lattice.of(np.r_[scattered, grid(8, 12).ravel()])
+    assert (lattice.block[-96:] >= 0).all()

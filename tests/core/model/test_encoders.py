@@ -39,3 +39,15 @@ def test_offline_the_message_names_the_bundled_model_and_a_folder_serves(offline
     assert offline(*mapping).returncode == 0
     (whole,) = tmp_path.glob("home/models/*")
     assert catalog.load(whole).graph == catalog.load("trees").graph
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[:-5000], lambda whole: whole[: 10**7] + bytes(10**6) + whole[11 * 10**6 :]]
+)
+def test_a_damaged_stored_model_is_made_again(tmp_path, monkeypatch, damage):
+    whole = catalog.load("trees")
+    assert whole.digest == catalog.FETCHED["trees"][1]
+    monkeypatch.setenv("AGRISEG_HOME", str(tmp_path))
+    (tmp_path / "models").mkdir()
+    (stored := tmp_path / "models" / whole.path.name).write_bytes(damage(whole.graph))
+    assert catalog.load("trees").digest == whole.digest and stored.read_bytes() == whole.graph

@@ -2,8 +2,11 @@
 
 import itertools
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pyogrio
 import pytest
@@ -11,6 +14,8 @@ import rasterio.shutil
 import shapely
 
 from agriseg import InputError, map_trees
+from agriseg.core.mosaic.polygons import Polygons
+from agriseg.core.outputs import commit
 
 
 @pytest.fixture
@@ -72,7 +77,15 @@ def test_a_stale_index_goes_and_a_style_stays(run, tmp_path):
     for name in ("out.qix", "out.qml"):
         (tmp_path / name).write_text("old")
     run(tmp_path / "out.shp", overwrite=True)
-    assert {path.suffix for path in tmp_path.glob("out.*")} == {".shp", ".shx", ".dbf", ".prj", ".cpg", ".xml", ".qml"}
+    assert {path.suffix for path in tmp_path.glob("out.*")} == {
+        ".shp",
+        ".shx",
+        ".dbf",
+        ".prj",
+        ".cpg",
+        ".xml",
+        ".qml",
+    }
 
 
 @pytest.mark.parametrize(
@@ -114,3 +127,65 @@ def test_a_read_only_folder_gets_a_message(run, tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "mkdir", refuse)
     with pytest.raises(InputError, match=r"Cannot write.*read-only"):
         run(tmp_path / "out.gpkg")
+
+
+def test_the_source_of_a_virtual_mosaic_is_never_an_output(run, green_model, tmp_path):
+    rasterio.shutil.copy(tmp_path / "mosaic.tif", tmp_path / "m.vrt", driver="VRT")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"already an input of this job, in .*m\.vrt"):
+        map_trees(
+            tmp_path / "m.vrt",
+            tmp_path / "t.gpkg",
+            model=green_model,
+            classes=tmp_path / "mosaic.tif",
+            overwrite=True,
+        )
+    assert contents(tmp_path) == before
+
+
+def test_a_mosaic_that_is_replaced_during_the_run_gives_no_result(run, raster, discs, tmp_path):
+    def replace(done):
+        raster(discs((100, 100), [(50, 50, 9)]), "new.tif").replace(tmp_path / "mosaic.tif")
+
+    with pytest.raises(InputError, match="changed during the run"):
+        run(tmp_path / "out.gpkg", progress=replace)
+    assert [*contents(tmp_path)] == ["mosaic.tif"]
+
+
+@pytest.mark.parametrize("moves", [1, 4, 7, 11])
+def test_a_kill_during_the_final_move_loses_no_file(run, tmp_path, moves):
+    """The next run puts the old shapefile back, even if it then fails."""
+    run(tmp_path / "out.shp")
+    before = contents(tmp_path)
+    output = commit.Output(tmp_path / "out.shp")
+    output.staged.parent.mkdir(parents=True)
+    for file in tmp_path.glob("out.*"):
+        output.staged.with_name(file.name).write_text("new")
+    with mock.patch.object(commit, "_move", wraps=commit._move) as move, pytest.raises(SystemExit):
+        move.side_effect = [mock.DEFAULT] * moves + [SystemExit]
+        output.move_in()
+    with pytest.raises(InputError):
+        run(tmp_path / "out.shp", overwrite=True, area=tmp_path / "none.gpkg")
+    assert contents(tmp_path) == before
+
+
+def test_a_geopackage_whose_writer_was_killed_is_read_as_it_was(run, tmp_path):
+    path = run(tmp_path / "out.gpkg").output
+    script = """
+import os, sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM out; CREATE TABLE t AS SELECT zeroblob(1e6)")
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+    assert Path(f"{path}-journal").exists() and len(Polygons.read(path).shapes) == 2
+
+
+def test_an_output_that_is_locked_is_refused_before_the_work(run, tmp_path, monkeypatch):
+    def held(*_):
+        raise PermissionError(13, "In use", "out.dbf")
+
+    run(tmp_path / "out.shp")
+    monkeypatch.setattr("os.rename", held)
+    with pytest.raises(InputError, match=r"out\.dbf, which is read-only or open in another program"):
+        run(tmp_path / "out.shp", overwrite=True, progress=lambda _: pytest.fail("The work began."))

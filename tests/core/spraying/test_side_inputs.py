@@ -43,7 +43,9 @@ def test_an_exclusion_that_misses_the_field_is_refused(sprayed_m2, layer, tmp_pa
         sprayed_m2(exclude=layer([POND, shapely.Point(500_001, 4_500_001)]))
 
 
-@pytest.mark.parametrize("drawn", [[FIELD, POND], [shapely.MultiPolygon([FIELD, POND])], [FIELD.boundary, POND.boundary]])
+@pytest.mark.parametrize(
+    "drawn", [[FIELD, POND], [shapely.MultiPolygon([FIELD, POND])], [FIELD.boundary, POND.boundary]]
+)
 def test_a_polygon_inside_the_boundary_must_be_settled(sprayed_m2, layer, drawn):
     with pytest.raises(InputError, match=r"inside another.*--exclude"):
         sprayed_m2(layer(drawn, "nested.gpkg"))
@@ -97,7 +99,9 @@ def test_only_weeds_count(layer, tmp_path, fields, options, weedy):
         assert cover.run(job).totals["area_m2"] == weedy
 
 
-@pytest.mark.parametrize("names", [("Поле", "Луг"), ("北田", "备田"), ("x" * 40 + "1", "x" * 40 + "2"), ("rx", "rx")])
+@pytest.mark.parametrize(
+    "names", [("Поле", "Луг"), ("北田", "备田"), ("x" * 40 + "1", "x" * 40 + "2"), ("rx", "rx")]
+)
 @pytest.mark.parametrize(("terminal", "pattern"), [("john-deere", "Rx/*.shp"), ("dji-agras", "DJI/Rx/*.tif")])
 def test_one_field_never_replaces_another_on_a_stick(layer, tmp_path, names, terminal, pattern):
     for name, east in ((names[0], 0), (names[1], 20), (names[1], 20)):
@@ -122,8 +126,16 @@ def test_isoxml_keeps_the_tasks_of_other_fields(layer, data, tmp_path):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_path_and_any_field_name(layer, tmp_path, caplog):
     (folder := tmp_path / "Go! a;b").mkdir()
-    fields = {"处理方法名称": "甲", "处理方法名字": "乙", "treatment_a": "x", "treatment_b": "y", "treatment_": "z"}
-    weeds, plots = (layer([FIELD], **own).rename(folder / name) for own, name in (({}, "w;1.gpkg"), (fields, "p!.gpkg")))
+    fields = {
+        "处理方法名称": "甲",
+        "处理方法名字": "乙",
+        "treatment_a": "x",
+        "treatment_b": "y",
+        "treatment_": "z",
+    }
+    weeds, plots = (
+        layer([FIELD], **own).rename(folder / name) for own, name in (({}, "w;1.gpkg"), (fields, "p!.gpkg"))
+    )
     found = geopandas.read_file(cover.run(CoverJob(weeds, folder / "c;1!.shp", plots=plots)).output)
     expected = {"处理方": "甲", "处理_1": "乙", "treatmen_1": "x", "treatmen_2": "y", "treatment_": "z"}
     assert found.iloc[0][:5].to_dict() == expected and caplog.text.count("names are short") == 1

@@ -9,7 +9,6 @@ import xmlschema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from isoxml.util.isoxml_io import isoxml_from_path
-
 from rasterio.features import shapes
 
 from agriseg import InputError
