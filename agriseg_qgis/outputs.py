@@ -20,6 +20,7 @@ from qgis.core import (
 )
 
 from ..options import VECTOR_DRIVERS, layer_name
+from . import systems
 from .metadata import keep_notes, notes_of
 from .styles import Styler
 
@@ -94,6 +95,7 @@ class Destination:
 
     def _fill_sink(self, path: str) -> str:
         layer = QgsVectorLayer(path)
+        layer.setCrs(systems.lasting(layer.crs()))
         word = notes_of(layer)
         if self.temporary and layer.featureCount() > MOST_IN_MEMORY:
             return self._kept(layer)

@@ -1,7 +1,9 @@
 """The engine: mosaic -> prediction -> objects -> outputs."""
 
+import ctypes
 import os
 import sys
+from contextlib import suppress
 
 # The runtimes report usage over the network unless this is set before they are imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -11,5 +13,6 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if sys.platform == "win32":
     # OpenVINO and torch need the Visual C++ runtime, which Windows may lack; msvc-runtime puts it here.
     os.add_dll_directory(sys.prefix)
-    # OpenVINO loads its devices' libraries in the old way, which searches only the path.
-    os.environ["PATH"] = os.environ.get("PATH", "") + os.pathsep + sys.prefix
+    # Loaded now, since OpenVINO does not search that folder for its devices' libraries.
+    with suppress(OSError):
+        ctypes.WinDLL("msvcp140.dll")

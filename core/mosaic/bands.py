@@ -17,9 +17,10 @@ from .roles import ALPHA, Roles
 log = logging.getLogger(__name__)
 COLOURS = ("red", "green", "blue")
 MOST_PATCHES, FEWEST_PIXELS = 24, 1000
-# Over a patch of true colour, red and blue rise and fall together. Near infrared goes its own way over plants.
-TOGETHER = 0.45
-PLANT_NDVI, PLANT_SHARE = 0.4, 0.01
+# Over a patch of true colour, the colours rise and fall together. Near infrared goes its own way over plants.
+TOGETHER = 0.7
+PLANT_NDVI, PLANT_SHARE = 0.25, 0.005
+LEAF_GREEN = 1.2  # Green over the other two colours.
 SAME_DETAIL = 0.6  # Two optical bands show the same fine detail. A thermal one is far too coarse to.
 
 
@@ -119,12 +120,11 @@ def _is_false_colour(path: str, bands: list[int]) -> bool:
 
 
 def _shows_infrared(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> bool:
-    if _correlation(np.log(red), np.log(blue)) > TOGETHER:
-        return False
-    leaf_green = (green > 1.05 * np.maximum(red, blue)).mean()
-    for infrared, visible in ((red, blue), (blue, red)):
-        plants = ((infrared - visible) / (infrared + visible) > PLANT_NDVI) & (infrared > np.median(infrared))
-        if plants.mean() > max(PLANT_SHARE, 2 * leaf_green):
+    leaves = (green > LEAF_GREEN * np.maximum(red, blue)).mean()
+    for infrared, visible in ((red, green), (red, blue), (blue, red)):
+        bright = (infrared > np.median(infrared)) & (visible < np.median(visible))
+        plants = bright & (infrared - visible > PLANT_NDVI * (infrared + visible))
+        if plants.mean() > max(PLANT_SHARE, 2 * leaves) and _correlation(*np.log([infrared, visible])) < TOGETHER:
             return True
     return False
 
