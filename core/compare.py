@@ -1,11 +1,11 @@
 """The compare job: two flights' trees in; one layer of kept, new and lost trees out."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
+from ..errors import InputError
 from ..jobs import CompareJob
 from .inventory.lattice import as_xy
 from .inventory.matching import matched
@@ -18,10 +18,11 @@ from .outputs.staging import staged
 from .result import Outcome
 from .workers import Progress, share
 
-log = logging.getLogger(__name__)
 OWN = ("tree_id", "status", "area_m2", "change_m2")
 # These describe a crown on one day, so a kept tree does not take them from the earlier flight.
 DATED = ("diam_m", "perim_m", "x", "y", "conf", "on_edge", "ndvi", "ndre", "height_m", "volume_m3")
+MOSTLY, FEWEST = 0.7, 10  # A share of the trees; and fewer trees than this may pair by chance.
+WIDEST_SHIFT_M = 10
 ABSENT = -1  # In place of the index of a tree that a flight does not have.
 
 
@@ -67,6 +68,7 @@ def run(job: CompareJob, progress: Progress | None = None) -> Outcome:
         report(0.3)
         areas = shapely.area(earlier.crowns), shapely.area(later.crowns)
         (old, new), shifts = matched(earlier.places, later.places, areas, job.max_shift)
+        _check_shift(job, earlier, later, len(old))
         report(0.7)
 
         # A row for each later tree, then one for each earlier tree that has no partner.
@@ -111,6 +113,20 @@ def run(job: CompareJob, progress: Progress | None = None) -> Outcome:
         return Outcome(staging.finals, _totals(changes, shifts if len(old) else np.zeros(1), *layers))
 
 
+def _check_shift(job: CompareJob, earlier: Flight, later: Flight, paired: int) -> None:
+    """Few pairs may mean replanting, or only that the flights lie further apart than was allowed for."""
+    most = min(len(earlier.crowns), len(later.crowns))
+    if paired >= MOSTLY * most or most < FEWEST or not job.max_shift:
+        return
+    areas = shapely.area(earlier.crowns), shapely.area(later.crowns)
+    (old, _), shifts = matched(earlier.places, later.places, areas, WIDEST_SHIFT_M)
+    if len(old) >= MOSTLY * most and MOSTLY * len(old) > paired:
+        raise InputError(
+            f"The flights seem to lie {np.median(abs(shifts)):.1f} m apart, which is more than --max-shift; "
+            "raise that, or give 0 if they do line up."
+        )
+
+
 def _ids(earlier: Flight, trees: np.ndarray) -> tuple[np.ndarray, int]:
     """These earlier trees' ids, or unused ones for those that are absent; and the highest ever given out."""
     own = identities(earlier.layer)
@@ -121,8 +137,6 @@ def _ids(earlier: Flight, trees: np.ndarray) -> tuple[np.ndarray, int]:
 
 def _totals(changes: Features, shifts: np.ndarray, earlier: Polygons, later: Polygons) -> dict[str, float | None]:
     counts = {name: int((changes.fields["status"] == name).sum()) for name in (KEPT, NEW, LOST, UNSEEN)}
-    if counts[KEPT] < min(counts[NEW], counts[LOST]):
-        log.warning("Few trees were matched. If the flights lie further apart, raise --max-shift.")
     change = None if earlier.are_points or later.are_points else float(np.nansum(changes.fields["change_m2"]))
     return {**counts, "change_m2": change, "shift_m": float(np.median(abs(shifts)))}
 

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..jobs import CoverJob
 from . import limits
 from .mosaic.ground import Ground, join_field, some_polygons
-from .objects.overlay import clip, covered
+from .objects.overlay import clip, covered, filled
 from .outputs.layers import Features, write_features
 from .outputs.staging import staged
 from .result import Outcome
@@ -38,7 +38,7 @@ def run(job: CoverJob, progress: Progress | None = None) -> Outcome:
             zones = Features(ground.metres(plots), plots.fields_but(*FIELDS))
             within = field
         else:
-            within = field or seen
+            within = field or (seen and filled(seen))
             zones = Features(_cells(weeds if within is None else shapely.get_parts(within), job.cell), {})
         if within:
             zones = Features(clip(zones.shapes, within), zones.fields)

@@ -12,6 +12,7 @@ from ..jobs import SprayJob
 from .mosaic.grid import parsed
 from .mosaic.ground import NEARBY_M, Ground, join_field, some_polygons
 from .mosaic.polygons import Polygons, repaired
+from .objects.overlay import filled
 from .outputs.layers import Features, write_features
 from .outputs.staging import staged
 from .result import Outcome
@@ -70,7 +71,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Outcome:
             name = terminals.plain_name(Path(job.output).stem)
             stick = terminals.Stick(staging.paths["folder"], staging.finals["folder"], name, outline)
             if gridded:
-                (closed,) = in_degrees(np.array([excluded | _holes(field)]))
+                (closed,) = in_degrees(np.array([excluded | (filled(field) - field)]))
                 grid = RateGrid.of(shapes[features.fields["rate"] > 0], outline, closed, job.cell)
                 sprayed = grid.share(outline) * field.area
                 if job.terminal == "isoxml":
@@ -103,10 +104,6 @@ def _exclusions(job: SprayJob, ground: Ground, field: np.ndarray) -> shapely.Geo
             "buffer them by the distance to keep, or delete them."
         )
     return shapely.union_all([shapely.Polygon(), *ground.beside(zones, field, job.field, NEARBY_M)])
-
-
-def _holes(field: shapely.Geometry) -> shapely.Geometry:
-    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(field)))) - field
 
 
 def _heading(field: shapely.Geometry) -> float:

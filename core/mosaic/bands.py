@@ -18,8 +18,9 @@ log = logging.getLogger(__name__)
 COLOURS = ("red", "green", "blue")
 MOST_PATCHES, FEWEST_PIXELS = 24, 1000
 # Over a patch of true colour, the colours rise and fall together. Near infrared goes its own way over plants.
-TOGETHER = 0.7
-PLANT_NDVI, PLANT_SHARE = 0.25, 0.005
+TOGETHER = 0.3
+PLANT_NDVI, PLANT_SHARE = 0.15, 0.003
+INFRARED_PATCHES = 0.25  # Not more, since bare ground shows nothing.
 LEAF_GREEN = 1.2  # Green over the other two colours.
 SAME_DETAIL = 0.6  # Two optical bands show the same fine detail. A thermal one is far too coarse to.
 
@@ -113,10 +114,10 @@ def _check_stated(file: BandFile, own: Roles) -> None:
 
 
 def _is_false_colour(path: str, bands: list[int]) -> bool:
-    """Whether, in most patches, the first or the last colour behaves as near infrared does."""
+    """Whether, in many patches, the first or the last colour behaves as near infrared does."""
     with opened(path) as dataset:
         votes = [_shows_infrared(*patch[:, patch.all(0)]) for patch in _patches(dataset, bands)]
-    return sum(votes) > len(votes) / 2
+    return sum(votes) > INFRARED_PATCHES * len(votes)
 
 
 def _shows_infrared(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> bool:

@@ -43,7 +43,9 @@ def opened(path: str, overview: int | None = None) -> Iterator[DatasetReader]:
     try:
         with dataset:
             if not dataset.count:
-                raise UnreadableError(f"{path} has no bands of its own; export one of its layers as a GeoTIFF.", path)
+                raise UnreadableError(
+                    f"{path} has no bands of its own; export one of its layers as a GeoTIFF.", path
+                )
             _check(shown(path), dataset)
             yield dataset
     except (RasterioError, CRSError, UnicodeError) as error:

@@ -76,6 +76,7 @@ def _source(path: str, job: BandsJob, bands: dict[str, int], alpha: int | None) 
         grid = Grid.of(dataset, job.crs, job.pixel_size)
         empty = no_data(dataset, job.nodata), survey.collars(dataset, list(bands.values()))
         source = Source(anywhere(path), grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset))
+        source = replace(source, fill=survey.fill_colour(dataset, list(bands.values()), source.collars))
     taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
     log.info(
         "%s: %d x %d pixels of %.3g cm; bands %s.", shown(path), grid.width, grid.height, grid.pixel_cm, taken

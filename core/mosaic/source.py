@@ -1,7 +1,9 @@
 """One raster file: its values and valid pixels, on any grid."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import and_
 
 import cv2
 import numpy as np
@@ -35,6 +37,7 @@ class Source:
     nodata: tuple[float, ...] = ()
     collars: tuple[float, ...] = ()  # Plain colours that stand for empty ground.
     overviews: tuple[int, ...] = ()  # Their factors.
+    fill: dict[int, float] = field(default_factory=dict)  # By band number: a collar of any other colour.
 
     def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The bands in float32, 0 where not valid, and the valid mask. Nothing beyond the file is valid.
@@ -104,13 +107,18 @@ class Source:
             # One band of a real pixel may be saturated or black, but never -10000.
             marked = values == nodata
             empty |= marked.all(0) if values.dtype.kind == "u" or nodata == 0 else marked.any(0)
-        for colour in map(int, self.collars):
+        colours = [[int(colour)] * len(values) for colour in self.collars]
+        colours += [[int(self.fill[band]) for band in self.bands.values()]] if self.fill else []
+        for colour in colours:
 
-            def near(plane: np.ndarray, colour: int = colour) -> np.ndarray:
-                return (plane >= colour - noise) & (plane <= colour + noise) if noise else plane == colour
+            def near(band: int, colour: list[int] = colour) -> np.ndarray:
+                plane, level = values[band], colour[band]
+                return (plane >= level - noise) & (plane <= level + noise) if noise else plane == level
 
             # One band rules out most imagery.
-            if (plain := near(values[0]) & valid).any() and (plain := plain & near(values[1:]).all(0)).any():
+            if (plain := near(0) & valid).any() and (
+                plain := reduce(and_, map(near, range(1, len(values))), plain)
+            ).any():
                 patches = cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, COLLAR)
                 fringe = np.ones((2 * FRINGE + 1,) * 2, np.uint8)
                 empty |= (cv2.dilate(patches, fringe) if noise else patches).view(bool)

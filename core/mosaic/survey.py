@@ -64,14 +64,38 @@ def is_transparency(dataset: DatasetReader, band: int) -> bool:
 
 def collars(dataset: DatasetReader, bands: list[int]) -> tuple[float, ...]:
     """Black is always empty ground. So are white and an unstated -10000, if a corner has them."""
-    whole, noise = Window(0, 0, dataset.width, dataset.height), jpeg_noise(dataset)
-    corners = [Window(x, y, x, y).grown(4).clipped(whole) for x in (0, whole.right) for y in (0, whole.bottom)]
-    found = {0.0}
-    for values in (dataset.read(bands, window=corner.gdal).astype(float) for corner in corners):
+    found, noise = {0.0}, jpeg_noise(dataset)
+    for values in _corners(dataset, bands):
         found |= {white for white in WHITES if (np.abs(values - white) <= noise * (white == 255)).all()}
         if -np.inf < values.min() == values.max() <= -999:
             found.add(float(values.max()))
     return tuple(sorted(found))
+
+
+def fill_colour(dataset: DatasetReader, bands: list[int], known: tuple[float, ...]) -> dict[int, float]:
+    """By band, any other colour that fills two corners exactly: a grey or a pure one, around real texture."""
+    plain = [
+        tuple(values[:, 0, 0]) for values in _corners(dataset, bands) if not np.ptp(values, axis=(1, 2)).any()
+    ]
+    colour = next((colour for colour in plain if plain.count(colour) > 1), None)
+    if not colour or len(bands) < 2:
+        return {}
+    grey, pure = len({*colour}) == 1, {*colour} <= {0, *WHITES}
+    if not (grey or pure) or (grey and (colour[0] in known or colour[0] % 1)):
+        return {}
+    repeated, others = 0, 0
+    for window in next(patches(dataset)):
+        values = dataset.read(bands, window=window.gdal)
+        other = (values != np.reshape(colour, (-1, 1, 1))).any(0)[:, 1:]
+        repeated += int((other & (values[..., 1:] == values[..., :-1]).all(0)).sum())
+        others += int(other.sum())
+    return dict(zip(bands, colour, strict=True)) if repeated < others / 2 else {}
+
+
+def _corners(dataset: DatasetReader, bands: list[int]) -> list[np.ndarray]:
+    whole = Window(0, 0, dataset.width, dataset.height)
+    corners = [Window(x, y, x, y).grown(4).clipped(whole) for x in (0, whole.right) for y in (0, whole.bottom)]
+    return [dataset.read(bands, window=corner.gdal).astype(float) for corner in corners]
 
 
 def overviews(dataset: DatasetReader) -> tuple[int, ...]:
@@ -93,9 +117,11 @@ def valid_sample(source: Source, grid: Grid) -> np.ndarray:
         for group in patches(dataset):
             for window in group:
                 values, valid = source.decode(dataset, window, alone=True)
-                found = np.flatnonzero(valid)
-                taken.append(values.reshape(len(values), -1).take(found[::THINNING], 1))
-                count += len(found)
+                # By their places in the file, so that how it is cut into blocks or tiles does not matter.
+                rows, columns = np.ogrid[window.top : window.bottom, window.left : window.right]
+                chosen = valid & (columns % THINNING == 3 * rows % THINNING)
+                taken.append(values.reshape(len(values), -1).take(np.flatnonzero(chosen), 1))
+                count += int(np.count_nonzero(valid))
             if count >= SAMPLE_PIXELS:
                 break
     return np.concatenate(taken, axis=1).astype(np.float32)

@@ -67,3 +67,8 @@ def clip(shapes: np.ndarray, to: shapely.Geometry) -> np.ndarray:
     cut = ~shapely.is_empty(shapes) & ~shapely.covers(to, shapes)
     shapes[cut] = shapely.buffer(shapely.intersection(shapes[cut], to), 0)
     return shapes
+
+
+def filled(shape: shapely.Geometry) -> shapely.Geometry:
+    """Without its holes."""
+    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(shape))))

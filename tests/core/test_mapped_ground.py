@@ -64,7 +64,7 @@ def test_unseen_ground_is_sprayed_and_has_no_cover(field, ndvi_model, layer, tmp
     assert table.cover_pct.isna().sum() == 20 and table.unseen_m2.sum() == pytest.approx(500)
     alone = cover.run(CoverJob(path, tmp_path / "alone.csv"))
     assert cells.totals["cover_pct"] == pytest.approx(alone.totals["cover_pct"]) == pytest.approx(weeds.cover_pct)
-    assert weeds.cover_pct == pytest.approx(1)
+    assert weeds.cover_pct == pytest.approx(1) and alone.totals["unseen_ha"] == pytest.approx(0.01)
 
 
 def test_a_clean_field_is_told_from_one_that_was_not_flown(field, ndvi_model, layer, tmp_path):

@@ -304,3 +304,11 @@ def test_trees_as_points(layer, tmp_path):
         done = compare.run(CompareJob(earlier, tmp_path / f"{kind}.shp", later=later))
         assert [done.totals[name] for name in ("kept", "new", "lost", "change_m2")] == [94, 1, 1, None]
         assert set(read(done.output).geom_type) == {kind}
+
+
+def test_flights_that_lie_too_far_apart_are_not_reported_as_a_replanting(layer, tmp_path):
+    places = np.random.default_rng(0).uniform(0, 200, (150, 2)) + 500_000
+    earlier, later = (layer(shapely.buffer(shapely.points(places + far), 1), f"{far}.gpkg") for far in (0, 5))
+    with pytest.raises(InputError, match=r"7\.1 m apart"):
+        compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later))
+    assert compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later, max_shift=8)).totals["kept"] == 150

@@ -186,3 +186,9 @@ def test_open_ground_is_at_zero_or_the_job_says_why_not(tallest):
         tallest(plus=slope)
     with pytest.raises(InputError, match="300 m tall"):
         tallest(100)
+
+
+@pytest.mark.parametrize("colour", [(255, 0, 255), (128, 128, 128)])
+def test_a_collar_of_grey_or_of_a_pure_colour_is_empty(raster, colour):
+    valid = np.pad(np.ones((40, 40), bool), 10)
+    assert_same(opened(raster(np.where(valid, picture(), np.uint8(colour)[:, None, None]))), picture(), valid)
