@@ -11,17 +11,49 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .core.trees import map_trees
-    from .core.weeds import map_weeds
+    from .api import (
+        assess,
+        compare,
+        cover,
+        export,
+        map_trees,
+        map_weeds,
+        measure,
+        rows,
+        segment,
+        spray,
+        summarize,
+        train,
+        vectorize,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "map_trees", "map_weeds"]
+__all__ = [
+    "InputError",
+    "assess",
+    "compare",
+    "cover",
+    "export",
+    "map_trees",
+    "map_weeds",
+    "measure",
+    "rows",
+    "segment",
+    "spray",
+    "summarize",
+    "train",
+    "vectorize",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("map_trees", "map_weeds"):
-        return getattr(import_module(f".core.{name.removeprefix('map_')}", __name__), name)
+    if name in __all__:
+        return getattr(import_module(".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
 
 
 def classFactory(iface: object) -> object:  # noqa: N802

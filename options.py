@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Union
 
-from .errors import InputError
+from .errors import InputError, Mention, Message
 
 File = Union[str, "os.PathLike[str]"]
 # Polygons may be closed lines, and trees may be points. A layer is shapes or a raster, and labels a folder too.
@@ -53,11 +53,12 @@ class Option:
     def check(self, name: str, value: Any) -> None:
         if value is None or value in ("", [], ()):
             if self.required:
-                raise InputError(f"{flag(name)} is missing. {self.help}")
+                raise InputError(Message(Mention(name), f" is missing. {self.help}"))
         elif self.limits and not self.limits[0] <= value <= self.limits[1]:
-            raise InputError(f"{flag(name)} is {value:g}; give {self.limits[0]:g} to {self.limits[1]:g}.")
+            low, high = self.limits
+            raise InputError(Message(Mention(name), f" is {value:g}; give {low:g} to {high:g}."))
         elif self.choices and value not in self.choices:
-            raise InputError(f"{flag(name)} is {value!r}; give one of {', '.join(self.choices)}.")
+            raise InputError(Message(Mention(name), f" is {value!r}; give one of {', '.join(self.choices)}."))
 
 
 def option(kind: Kind, label: str, help: str, default: Any = None, **details: Any) -> Any:

@@ -13,7 +13,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..errors import InputError, SetupError
+from ..errors import InputError, Message, SetupError
+from ..options import flag
 from .engine.python import ROOT
 from .prompt import PROMPT
 from .text import escaped, paragraphs, tr
@@ -71,12 +72,13 @@ class Algorithm(QgsProcessingAlgorithm):
             remedy = tr("Run “Set up AgriSeg” (agriseg:setup) from the toolbox.")
             raise QgsProcessingException(f"{error} {remedy}") from None
         except (InputError, OSError) as error:
-            raise QgsProcessingException(self.worded(str(error))) from None
+            raise QgsProcessingException(Message(error).spell(self.spell_option)) from None
 
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         raise NotImplementedError
 
-    def worded(self, message: str) -> str:
-        return message
+    def spell_option(self, option: str) -> str:
+        """What a message calls one of the engine's options."""
+        return flag(option)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextvars import ContextVar
 from typing import ClassVar
 
@@ -14,7 +13,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..errors import InputError, UnreadableError
+from ..errors import InputError, Message, UnreadableError
 from ..jobs import Job
 from ..options import OUTPUTS, flag
 from . import systems
@@ -48,7 +47,7 @@ class JobAlgorithm(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         """Layers may be touched only here, on the main thread."""
-        self.refusal = ""
+        self.refusal: Message | None = None
         try:
             reading = Values(self, self.job, parameters, context)
             self.values, self.source_name = reading.options(), reading.source_name()
@@ -58,7 +57,7 @@ class JobAlgorithm(Algorithm):
                 systems.keep(layer.crs())
         except (InputError, QgsProcessingException) as error:
             # Raised here, it would stall a batch, and its text would not reach a script.
-            self.refusal = str(error)
+            self.refusal = Message(error)
         return True
 
     def work(
@@ -92,7 +91,7 @@ class JobAlgorithm(Algorithm):
         waiting = job.files("rasters", "raster", "layer", "labels")
         while True:
             try:
-                return run(words, feedback)
+                return run(words, feedback, spell_option=self.spell_option)
             except UnreadableError as error:
                 if error.path not in waiting:
                     raise
@@ -100,11 +99,12 @@ class JobAlgorithm(Algorithm):
                 copy = as_geotiff(error.path, context, feedback)
                 words = [word.replace(error.path, copy) if word.endswith(error.path) else word for word in words]
 
-    def worded(self, message: str) -> str:
-        """The engine's messages name command-line flags; here those are the dialog's labels."""
-        labels = {flag(name): f"“{tr(option.label)}”" for name, option in shown(self.job).items()}
-        labels |= {"--crs": tr("a CRS in the layer's properties"), "--nodata": tr("the layer a no-data value of")}
-        return re.sub(r"(?<!\S)--[a-z-]+", lambda word: labels.get(word[0], word[0]), message)
+    def spell_option(self, option: str) -> str:
+        """By its label in the dialog. Two options are properties of the layer instead."""
+        labels = {name: f"“{tr(described.label)}”" for name, described in shown(self.job).items()}
+        labels["crs"] = tr("a CRS in the layer's properties")
+        labels["nodata"] = tr("the layer a no-data value of")
+        return labels.get(option, flag(option))
 
 
 def _rounded(value: object) -> object:

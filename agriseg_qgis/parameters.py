@@ -24,7 +24,8 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ..jobs import BUNDLED, Job, MosaicJob
+from ..choices import BUNDLED
+from ..jobs import Job, MosaicJob
 from ..options import OUTPUTS, Option, options
 from .text import tr
 

@@ -138,9 +138,6 @@ class Demo(Algorithm):
             context.addLayerToLoadOnCompletion(str(file), details)
         return {"OUTPUT": folder}
 
-    def worded(self, message: str) -> str:
-        return message.replace(", or replace it with --overwrite", "")
-
 
 class Diagnostics(Algorithm):
     """List the versions, devices and paths that AgriSeg uses.

@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
-from agriseg.core.model import catalog
-from agriseg.core.model.on_torch import TorchRuntime, rebuilt
-from agriseg.core.model.runtime import GPU_BATCH
-from agriseg.training.scenes.field import BANDS, field
-from agriseg.training.scenes.orchard import orchard
+from agriseg.core.models import catalog
+from agriseg.core.models.runtimes.on_torch import TorchRuntime, rebuilt
+from agriseg.core.models.runtimes.runtime import GPU_BATCH
+from agriseg.training.synthetic.field import BANDS, field
+from agriseg.training.synthetic.orchard import orchard
 
 THREADS = 4
 

@@ -16,7 +16,8 @@ import shapely
 from rasterio.transform import from_origin
 from timing import interfaces, measured
 
-from agriseg.core.outputs.layers import Features, write_features
+from agriseg.core.io.vector.layer import make_layer
+from agriseg.core.io.vector.writer import write_layer
 
 CRS, CORNER = "EPSG:32632", np.array([500_000, 4_500_000])
 
@@ -28,7 +29,7 @@ def write_inputs(folder: Path, count: int) -> None:
     for name, shift in (("earlier", 0), ("later", 1.3)):
         kept = rng.permutation(len(places))[:count]
         crowns = shapely.buffer(shapely.points(places[kept] + shift), radii[kept], quad_segs=16)
-        write_features(folder / f"{name}.gpkg", Features(crowns, {}), CRS)
+        write_layer(folder / f"{name}.gpkg", make_layer(crowns, crs=CRS))
     size, place = (side * 16, side * 20), from_origin(CORNER[0], CORNER[1] + side * 5, 0.25, 0.25)
     with rasterio.open(folder / "mosaic.tif", "w", "GTiff", *size, 2, CRS, place, "uint8", tiled=True) as mosaic:
         mosaic.descriptions = "red", "nir"
@@ -38,10 +39,10 @@ def write_inputs(folder: Path, count: int) -> None:
     width = 2 * count**0.5
     nests = rng.uniform(0, width, (count // 50, 2)).repeat(250, 0)
     spots = np.unique(((nests + rng.normal(0, 1.5, nests.shape)) * 20).round(), axis=0) / 20 + CORNER
-    write_features(
-        folder / "weeds.gpkg", Features(shapely.buffer(shapely.points(spots), 0.024, quad_segs=4), {}), CRS
+    write_layer(
+        folder / "weeds.gpkg", make_layer(shapely.buffer(shapely.points(spots), 0.024, quad_segs=4), crs=CRS)
     )
-    write_features(folder / "field.gpkg", Features(np.array([shapely.box(*CORNER, *CORNER + width)]), {}), CRS)
+    write_layer(folder / "field.gpkg", make_layer(np.array([shapely.box(*CORNER, *CORNER + width)]), crs=CRS))
 
 
 def main(count: int) -> None:

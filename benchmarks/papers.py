@@ -20,14 +20,15 @@ import numpy as np
 import rasterio
 import shapely
 
-from agriseg.core import segment
-from agriseg.core.model import catalog, runtime
-from agriseg.core.networks import Logits
+from agriseg.core.models import catalog
+from agriseg.core.models.networks import Logits
+from agriseg.core.models.runtimes import runtime
+from agriseg.core.pipelines import segment
 from agriseg.jobs import AssessJob, SegmentJob, TrainJob
 from agriseg.training import train
-from agriseg.training.assessment.comparison import Comparison
-from agriseg.training.assessment.detection import detection_totals
-from agriseg.training.assessment.pairing import Pairing
+from agriseg.training.evaluation.comparison import Comparison
+from agriseg.training.evaluation.detection import detection_totals
+from agriseg.training.evaluation.pairing import Pairing
 
 
 @dataclass(frozen=True)

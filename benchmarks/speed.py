@@ -18,16 +18,16 @@ from rasterio.enums import Resampling
 from rasterio.windows import Window
 from timing import interfaces, measured
 
-from agriseg.core.export import exported  # Importing the engine turns usage reports off.
-from agriseg.core.model import catalog
-from agriseg.core.mosaic.grid import Grid
+from agriseg.core.io.raster.grid import Grid
+from agriseg.core.models import catalog
+from agriseg.core.models.export import export_model
 
 
 def tile_loop(name: str, path: str) -> float:
     import onnxruntime
 
     model = catalog.load(name)
-    graph, tile, start = exported(model).SerializeToString(), model.card.tile, time.perf_counter()
+    graph, tile, start = export_model(model).SerializeToString(), model.card.tile, time.perf_counter()
     session = onnxruntime.InferenceSession(graph)
     with rasterio.open(path) as mosaic:
         grid = Grid.of(mosaic)

@@ -20,13 +20,13 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
-    from ..core.model import catalog
-    from ..core.outputs.preview import write_preview
-    from ..training.scenes.mosaics import write_boundary, write_field, write_orchard
+    from ..core.io.preview import write_preview
+    from ..core.models import catalog
+    from ..training.synthetic.mosaics import write_boundary, write_field, write_orchard
 
     orchard, field, trees, weeds, crop, boundary, preview = paths = [arguments.folder / name for name in FILES]
     if not arguments.overwrite and (taken := [path for path in paths if path.exists()]):
-        raise InputError(f"{taken[0]} exists; choose another folder, or replace it with --overwrite.")
+        raise InputError(f"{taken[0]} exists, and the demo would replace it; choose another folder.")
     try:
         arguments.folder.mkdir(parents=True, exist_ok=True)
         write_orchard(orchard)

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from .. import __version__
+from ..choices import DEVICES
 from ..errors import InputError
-from ..jobs import DEVICES
 from .report import Report
 
 LIBRARIES = ("openvino", "rasterio", "pyogrio", "shapely", "numpy", "torch", "timm", "distributed")
@@ -26,8 +26,9 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
-    from ..core.model import catalog, encoders, runtime
-    from ..core.workers import CORES
+    from ..core.inference.workers import CORES
+    from ..core.models import catalog, encoders
+    from ..core.models.runtimes import runtime
 
     installed = {each.name.lower(): each.version for each in metadata.distributions() if each.name}
     fetched = encoders.completed_path(catalog.BUNDLED["trees"])
@@ -48,7 +49,7 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
 
 def _self_test(device: str) -> None:
     from .. import map_trees, map_weeds
-    from ..training.scenes.mosaics import write_field, write_orchard
+    from ..training.synthetic.mosaics import write_field, write_orchard
 
     with TemporaryDirectory() as name:
         folder = Path(name)

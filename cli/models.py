@@ -16,7 +16,7 @@ def add(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _run(arguments: argparse.Namespace, report: Report) -> None:
-    from ..core.model import catalog, encoders
+    from ..core.models import catalog, encoders
 
     if arguments.fetch is not None:
         folder = Path(arguments.fetch) if arguments.fetch else None

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from tqdm import tqdm
 
-from ..errors import InputError, SetupError, UnreadableError
+from ..errors import InputError, Message, SetupError, UnreadableError
 from ..jobs import Job
+from ..options import flag
 
 if TYPE_CHECKING:
-    from ..core.result import Outcome
+    from ..core.pipelines.result import Result
 
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # The second is how Windows says it.
 
@@ -32,7 +33,7 @@ class Terminal(logging.Handler):
         self.waiting: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.waiting.append(record.getMessage())
+        self.waiting.append(_message(record).spell(flag))
 
     def progress(self, fraction: float) -> None:
         self._say_waiting()
@@ -41,7 +42,7 @@ class Terminal(logging.Handler):
             self.bar = tqdm(total=1000, bar_format=layout, leave=False, disable=None, smoothing=0.1)
         self.bar.update(round(fraction * 1000) - self.bar.n)
 
-    def result(self, job: Job, result: Outcome) -> None:
+    def result(self, job: Job, result: Result) -> None:
         self._end_bar()
         self._say_waiting()
         for name, value in _totals(job, result).items():
@@ -56,7 +57,7 @@ class Terminal(logging.Handler):
 
     def error(self, error: InputError) -> None:
         self._end_bar()
-        _print(f"agriseg: {error}", sys.stderr)
+        _print(f"agriseg: {error.message.spell(flag)}", sys.stderr)
 
     def _say_waiting(self) -> None:
         while self.waiting:
@@ -71,15 +72,19 @@ class Terminal(logging.Handler):
 
 
 class JsonLines(logging.Handler):
-    """One object a line, with the key `progress`, `info`, `warning`, `error` or `totals`."""
+    """One object a line, with the key `progress`, `info`, `warning`, `error` or `totals`.
+
+    A message's `parts` are its text with the options set apart, for a reader that spells them in another way.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._send({"warning" if record.levelno > logging.INFO else "info": record.getMessage()})
+        level = "warning" if record.levelno > logging.INFO else "info"
+        self._send(_event(level, _message(record)))
 
     def progress(self, fraction: float) -> None:
         self._send({"progress": round(fraction, 4)})
 
-    def result(self, job: Job, result: Outcome) -> None:
+    def result(self, job: Job, result: Result) -> None:
         outputs = {name: str(path) for name, path in result.outputs.items()}
         self._send({"totals": _totals(job, result), "tables": result.tables, "outputs": outputs})
 
@@ -87,7 +92,7 @@ class JsonLines(logging.Handler):
         self._send({"info": text})
 
     def error(self, error: InputError) -> None:
-        event = {"error": str(error)}
+        event = _event("error", error.message)
         if isinstance(error, SetupError):
             event["needs"] = error.option
         if isinstance(error, UnreadableError):
@@ -99,6 +104,14 @@ class JsonLines(logging.Handler):
 
 
 Report = Terminal | JsonLines
+
+
+def _message(record: logging.LogRecord) -> Message:
+    return record.msg if isinstance(record.msg, Message) else Message(record.getMessage())
+
+
+def _event(level: str, message: Message) -> dict[str, Any]:
+    return {level: message.spell(flag), "parts": message.to_json()}
 
 
 def _print(line: str, stream: TextIO | None = None) -> None:
@@ -118,7 +131,7 @@ def _shown(total: float | None) -> str:
     return str(total) if isinstance(total, int) else format(total, ".2f" if total > 1 else ".4f")
 
 
-def _totals(job: Job, result: Outcome) -> dict[str, float | None]:
+def _totals(job: Job, result: Result) -> dict[str, float | None]:
     return {name: result.totals[name] for name in job.totals if name in result.totals}
 
 

@@ -1,4 +1,4 @@
-"""The engine: mosaic -> prediction -> objects -> outputs."""
+"""The engine: from a mosaic, through a network, to measured polygons and the decisions that follow from them."""
 
 import ctypes
 import os

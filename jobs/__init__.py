@@ -3,8 +3,8 @@
 QGIS imports this folder, so it keeps to the standard library and Python 3.9.
 """
 
-from .base import BUNDLED, DEVICES, SENSORS, BandsJob, GroundJob, Job, LayerJob, NetworkJob
-from .learning import ARCHITECTURES, AssessJob, ExportJob, TrainJob
+from .base import BandsJob, GroundJob, Job, LayerJob, NetworkJob
+from .learning import AssessJob, ExportJob, TrainJob
 from .mapping import MosaicJob, SegmentJob, TreesJob, VectorizeJob, WeedsJob
 from .orchard import CompareJob, MeasureJob, RowsJob, SummarizeJob
 from .spraying import CoverJob, SprayJob
@@ -15,11 +15,7 @@ JOBS = (
     *(SegmentJob, VectorizeJob, TrainJob, AssessJob, ExportJob),
 )
 __all__ = [
-    "ARCHITECTURES",
-    "BUNDLED",
-    "DEVICES",
     "JOBS",
-    "SENSORS",
     "AssessJob",
     "BandsJob",
     "CompareJob",

@@ -7,27 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ..choices import BUNDLED, DEVICES, SENSORS
 from ..options import File, Kind, option, options
 
 FORMATS = "The extension sets the format: .gpkg, .shp, .geojson or .fgb."
 MODELS = "A model file, or a bundled model's name (trees, trees-fast, weeds-nir, weeds-rgb)."
-BUNDLED = {
-    "trees": "crowns, most accurately",
-    "trees-fast": "crowns, faster and less accurately",
-    "weeds-nir": "crop and weed, from near infrared and red",
-    "weeds-rgb": "crop and weed, from red, green and blue",
-}
-DEVICES = ("auto", "cpu", "cuda", "mps", "torch-cpu")
-SENSORS = {
-    "rgb": "red,green,blue",
-    "micasense": "blue,green,red,rededge,nir",
-    "micasense-thermal": "blue,green,red,rededge,nir,-",
-    "sequoia": "green,red,rededge,nir",
-    "mavic-3m": "green,red,rededge,nir",
-    "opendronemap": "red,green,blue,nir,rededge",
-    "rededge-p": "blue,green,-,red,rededge,nir",
-    "altum-pt": "blue,green,-,red,rededge,nir,-",
-}
 
 
 def polygons(label: str) -> Any:
@@ -61,7 +45,7 @@ class Job:
 
     command: ClassVar[str]
     title: ClassVar[str]
-    package: ClassVar[str] = "core"  # Holds the module that is named after the command.
+    package: ClassVar[str] = "core.pipelines"  # Holds the module that is named after the command.
     positional: ClassVar[tuple[str, ...]] = ("input",)  # On the command line.
     models: ClassVar[tuple[str, ...]] = tuple(BUNDLED)  # Those that QGIS lists for it.
     totals: ClassVar[dict[str, str]]  # Labels of the numbers that it can report, by name.

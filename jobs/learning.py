@@ -6,16 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..choices import ARCHITECTURES
 from ..options import File, option
 from .base import MODELS, Job, NetworkJob
-
-ARCHITECTURES = (
-    *("deeplabv3plus", "se-deeplabv3plus", "cbam-deeplabv3plus"),
-    *("cbam-deeplabv3plus-lite", "cbam-deeplabv3plus-lite-colours"),
-    *("pan-densenet121", "pan-densenet121-fine", "pan-resnet18", "pan-resnet50", "pan-resnet101"),
-    *("fcn8s", "improved-fcn8s", "improved-fcn8s-fine"),
-    *("dinov2-small", "dinov2-small-colours"),
-)
 
 
 def _class_field() -> Any:

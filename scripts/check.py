@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 import wine
-from environments import ENVS, ROOT, call, conda, once, python
+from environments import ENVS, ROOT, base_python, call, conda, once, python
 
 QGIS_TESTS, QT6_TESTS, WINDOWS_TESTS = "tests/agriseg_qgis", "tests/qt6", "tests/windows"
 QGIS_VERSION = os.environ.get("AGRISEG_QGIS", "3.44")
@@ -50,6 +50,7 @@ def qgis() -> None:
     """The plugin in a real QGIS, with an engine that has no torch, as a user's has not."""
     prefix = install_qgis()
     variables = {**os.environ, "AGRISEG_PYTHON": str(python("engine")), "QT_QPA_PLATFORM": "offscreen"}
+    variables["PATH"] += os.pathsep + str(base_python().parent)  # So the set-up need not download a Python.
     variables["AGRISEG_TRAINING_PYTHON"] = str(python("dev", "[dev]"))
     conda("run", prefix, "pytest", "-ra", "--confcutdir", QGIS_TESTS, QGIS_TESTS, cwd=ROOT, env=variables)
 

@@ -5,8 +5,8 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FILES = ("*.py", "metadata.txt", "pyproject.toml", "LICENSE", "*.md", "docs/*")
-FOLDERS = ("agriseg_qgis", "cli", "core", "jobs", "resources", "training")
+FILES = ("*.py", "py.typed", "metadata.txt", "pyproject.toml", "LICENSE", "*.md", "docs/**/*")
+FOLDERS = ("agriseg_qgis", "api", "cli", "core", "jobs", "resources", "training")
 MOST_BYTES = 25_000_000  # The official repository's limit.
 
 

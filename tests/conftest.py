@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, Phase, settings
 from onnx import TensorProto, helper, numpy_helper, save_model
 from rasterio.transform import from_origin
 
-from agriseg.core.model.card import Card
-from agriseg.core.model.file import CARD_KEY
+from agriseg.core.models.card import Card
+from agriseg.core.models.file import CARD_KEY
 
 # Examples are made from seeds, so shrinking them would take minutes and show nothing.
 settings.register_profile(

@@ -8,10 +8,10 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
-from agriseg.core.model import catalog
+from agriseg.core.models import catalog
 from agriseg.training.recipes.weeds_rgb import MAIZE_KEPT_OUT, POTATO_ROWS
-from agriseg.training.scenes.ground import ground
-from agriseg.training.scenes.mosaics import write_field, write_orchard
+from agriseg.training.synthetic.ground import ground
+from agriseg.training.synthetic.mosaics import write_field, write_orchard
 
 
 def mosaic_of(labels, suffix=".tif"):

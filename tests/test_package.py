@@ -28,6 +28,8 @@ def test_the_wheel_holds_the_whole_engine_and_nothing_else(tmp_path):
     held = {name for name in zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist() if ".dist-info" not in name}
     patterns = (
         "*.py",
+        "py.typed",
+        "api/*.py",
         "cli/**/*.py",
         "jobs/*.py",
         "core/**/*.py",
@@ -64,7 +66,8 @@ def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
         "agriseg"
     }
     assert all((plugin / name).is_file() for name in ("__init__.py", "metadata.txt", "LICENSE"))
-    assert all(re.fullmatch(r"(\.(py|txt|toml|md|jpg|svg|csv|onnx|html|qml|model3))?", n.suffix) for n in names)
+    kinds = r"(\.(py|typed|txt|toml|md|jpg|png|svg|csv|onnx|html|qml|model3))?"
+    assert all(re.fullmatch(kinds, name.suffix) for name in names)
     assert not any(part.startswith((".", "__pycache__")) for name in names for part in name.parts)
 
     metadata = configparser.ConfigParser()  # It refuses a bare %, as the repository does.

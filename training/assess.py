@@ -2,23 +2,23 @@
 
 import logging
 
-from ..core.outputs.layers import write_layer
-from ..core.outputs.staging import staged
-from ..core.result import Outcome
-from ..core.workers import Progress, bounded_cache, share
+from ..core.inference.workers import Progress, report_stage
+from ..core.io.vector.writer import stream_layer
+from ..core.pipelines.result import Result
+from ..core.pipelines.start import start_job
 from ..jobs import AssessJob
-from .assessment.comparison import Comparison
-from .assessment.mistakes import mistakes
-from .assessment.pairing import Pairing
-from .assessment.report import tables, write_report
+from .evaluation.comparison import Comparison
+from .evaluation.mistakes import mistakes
+from .evaluation.pairing import Pairing
+from .evaluation.report import tables, write_report
 
 log = logging.getLogger(__name__)
 
 
-def run(job: AssessJob, progress: Progress | None = None) -> Outcome:
-    with bounded_cache(), staged(job) as staging:
+def run(job: AssessJob, progress: Progress | None = None) -> Result:
+    with start_job(job) as staging:
         middle = 0.4 if job.errors else 1
-        comparison = Comparison.of(Pairing.of(job), job.probabilities, share(progress, 0, middle))
+        comparison = Comparison.of(Pairing.of(job), job.probabilities, report_stage(progress, 0, middle))
         table = comparison.confusion.table
         if (unmapped := table[:, -1].sum() / table.sum()) > 0.01:
             log.warning(
@@ -27,6 +27,6 @@ def run(job: AssessJob, progress: Progress | None = None) -> Outcome:
         if job.output:
             write_report(staging.paths["output"], job, comparison)
         if job.errors:
-            found = mistakes(comparison, share(progress, middle, 1))
-            write_layer(staging.paths["errors"], comparison.pairing.grid, "error_id", found)
-        return Outcome(staging.finals, comparison.totals(), tables(comparison))
+            found = mistakes(comparison, report_stage(progress, middle, 1))
+            stream_layer(staging.paths["errors"], comparison.pairing.grid, "error_id", found)
+        return Result(staging.finals, comparison.totals(), tables(comparison))

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..core.model.card import Card
-from ..core.model.channels import level
-from .scenes.paint import axes, blur, log_uniform
+from ..core.io.raster.radiometry import typical_level
+from ..core.models.card import Card
+from .synthetic.paint import axes, blur, log_uniform
 
 
 def view(
@@ -96,5 +96,5 @@ def as_mapped(rng: Generator, card: Card, image: np.ndarray) -> tuple[np.ndarray
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
         along, across = axes(size, angle)
         valid = (along < rng.uniform(-0.35, 0.5) * size) & (across < rng.uniform(-0.3, 1.5) * size)
-    gain = card.brightness / max(level(image[::4, ::4]), 1e-6) * rng.lognormal(0, 0.2)
+    gain = card.brightness / max(typical_level(image[::4, ::4]), 1e-6) * rng.lognormal(0, 0.2)
     return card.inputs_of(image, valid, gain), valid

@@ -8,8 +8,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from ..core.networks import Logits
-from ..core.networks.dino import PATCH
+from ..core.models.networks import Logits
+from ..core.models.networks.dino import PATCH
 from .fit import Example, mixed_precision
 
 CROP = 20  # Patches a side.

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ...errors import InputError, SetupError, UnreadableError
+from ...errors import InputError, Message, SetupError, UnreadableError
 from ...jobs import Job
 from ...options import flag, options
 from ..text import tr
@@ -32,7 +33,12 @@ def arguments(job: Job) -> list[str]:
     return [*words, "--", *map(str, files)]
 
 
-def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = None) -> dict[str, Any]:
+def run(
+    words: list[str],
+    feedback: QgsProcessingFeedback,
+    python: str | None = None,
+    spell_option: Callable[[str], str] = flag,
+) -> dict[str, Any]:
     """What the engine said, such as `totals` and `outputs`. Bad input raises InputError."""
     python, clock = python or interpreter(), Clock(feedback)
     said: dict[str, Any] = {}
@@ -45,15 +51,19 @@ def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = 
             stray.append(line)
             return
         said.update(event)
-        for key, tell in (("progress", clock.at), ("info", feedback.pushInfo), ("warning", feedback.pushWarning)):
-            if key in event:
-                tell(event[key])
+        if "progress" in event:
+            clock.at(event["progress"])
+        for level, tell in (("info", feedback.pushInfo), ("warning", feedback.pushWarning)):
+            if level in event:
+                tell(_message(event, level).spell(spell_option))
+        if "error" in event:
+            said["error"] = _message(event, "error")
 
     command = [python, "-I", "-X", "utf8", str(ROOT / "cli" / "launch.py"), "--json", "--attached", *words]
     if not (status := call(command, environment(python), feedback, hear, CANCEL_SECONDS)):
         return said
     if feedback.isCanceled():
-        raise QgsProcessingException(said.get("error", tr("Cancelled.")))
+        raise QgsProcessingException(str(said.get("error", tr("Cancelled."))))
     if "unreadable" in said:
         raise UnreadableError(said["error"], said["unreadable"])
     if "error" in said:
@@ -63,6 +73,10 @@ def run(words: list[str], feedback: QgsProcessingFeedback, python: str | None = 
     raise QgsProcessingException(
         tr("AgriSeg's engine stopped with status {}. It said:").format(status) + "\n" + "\n".join(stray)
     )
+
+
+def _message(event: dict[str, Any], level: str) -> Message:
+    return Message.from_json(event.get("parts", [event[level]]))
 
 
 class Clock:

@@ -43,6 +43,7 @@ def test_edited_trees_are_measured_numbered_compared_and_summarized(demo, expect
         "Kept",
         "New",
         "Lost",
+        "Mapped in one flight only",
     ]
 
     rows = run("agriseg:rows", INPUT=measured["OUTPUT"], MISSING=TEMPORARY, LINES=str(tmp_path / "rows.shp"))

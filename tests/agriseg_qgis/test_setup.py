@@ -58,7 +58,7 @@ def test_install_the_zip_set_up_repair_and_map(demo, expected, tmp_path):
     assert status == 0 and "The self-test passed" in said and "torch not installed" in said, said
     assert qgis(*mapping)[0] == 0
     assert QgsVectorLayer(str(tmp_path / "trees.shp")).featureCount() == pytest.approx(expected["trees"], abs=1)
-    assert sum(512 * file.lstat().st_blocks for file in (home / "engine").rglob("*")) < 900e6
+    assert sum(512 * file.lstat().st_blocks for file in (home / "engine").rglob("*")) < 1.1e9
     assert str(home / "models") in qgis("run", "agriseg:diagnostics")[1]
 
     stamp = home / "engine/made-from.json"

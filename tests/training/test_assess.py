@@ -14,7 +14,7 @@ from scipy.stats import mannwhitneyu
 from agriseg import InputError, map_trees, map_weeds
 from agriseg.jobs import AssessJob
 from agriseg.training import assess
-from agriseg.training.assessment.metrics import Roc
+from agriseg.training.evaluation.metrics import Roc
 
 
 def totals(result, labels, **options):
@@ -115,7 +115,7 @@ def test_bad_input_gets_a_message(stripes, grove, layer, raster, ground):
         (trees, far, {}, "nowhere near"),
         (stripes[0], far, {}, "share no ground"),
         (trees, layer([], "none.gpkg"), {}, "no labels"),
-        (trees, layer(grove[1][:1], "one.gpkg"), {}, "--area"),
+        (trees, layer(grove[1][:1], "one.gpkg"), {}, "`area`"),
         (grove[0], stripes[1], {}, "3 bands"),
         (*stripes, {"probabilities": raster(np.ones((2, 5, 5), np.uint8), "odds.tif")}, "2 bands"),
         (*stripes, {"only": "maize"}, "maize"),

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agriseg import InputError
-from agriseg.core import legend
-from agriseg.core.mosaic.files import opened
-from agriseg.core.mosaic.grid import Grid
+from agriseg.core.io import legend
+from agriseg.core.io.raster.files import open_raster
+from agriseg.core.io.raster.grid import Grid
 from agriseg.training.labels import read_labels
 
 NUMBERS = st.integers(-99, 99) | st.floats()
@@ -25,13 +25,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 @pytest.fixture
 def attempt(raster):
-    with opened(str(raster(np.ones((3, 40, 40), np.uint8), "picture.tif"))) as picture:
+    with open_raster(str(raster(np.ones((3, 40, 40), np.uint8), "picture.tif"))) as picture:
         grid = Grid.of(picture)
 
     def read(path):
         try:
             labels = read_labels(path, None, grid)
-            assert labels.on(grid, legend.guessed(labels.values)).read(grid.window).shape == (40, 40)
+            assert labels.on(grid, legend.guess_class_names(labels.values)).read(grid.window).shape == (40, 40)
         except InputError as error:
             assert "\n" not in str(error)
 

@@ -3,9 +3,9 @@ import pytest
 
 from agriseg.training.crowns import crown_targets
 from agriseg.training.recipes import pictures, trees, trees_fast, weeds_nir, weeds_rgb
-from agriseg.training.scenes.field import field
-from agriseg.training.scenes.mixed import mixed_scenes, shaded_scenes, uneven_scenes
-from agriseg.training.scenes.orchard import Planting, orchard
+from agriseg.training.synthetic.field import field
+from agriseg.training.synthetic.mixed import mixed_scenes, shaded_scenes, uneven_scenes
+from agriseg.training.synthetic.orchard import Planting, orchard
 
 
 def test_scenes_repeat_from_their_seeds():

@@ -8,9 +8,9 @@ import pytest
 import shapely
 
 from agriseg import InputError, map_trees
-from agriseg.core.model import catalog
+from agriseg.core.models import catalog
 from agriseg.jobs import TrainJob
-from agriseg.training import course, train
+from agriseg.training import train, trainer
 
 AGRISEG = [sys.executable, "-I", "-m", "agriseg", "--json"]
 
@@ -57,7 +57,7 @@ def test_the_default_tree_model_adapts_its_head_alone(grove, layer, tmp_path):
 
 
 def test_a_model_that_is_worse_than_its_base_is_not_returned(grove, layer, tmp_path, monkeypatch):
-    monkeypatch.setattr(course, "ADAPTING_RATE", 50)
+    monkeypatch.setattr(trainer, "ADAPTING_RATE", 50)
     done = train.run(
         TrainJob(grove[0], tmp_path / "m.onnx", labels=layer(grove[1]), base="trees-fast", steps=3, batch=2)
     )

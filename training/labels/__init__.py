@@ -5,8 +5,8 @@ from pathlib import Path
 import rasterio
 from rasterio.errors import RasterioIOError
 
-from ...core.mosaic.grid import Grid
-from ...core.mosaic.polygons import Polygons, Wanted
+from ...core.io.raster.grid import Grid
+from ...core.io.vector.reader import Wanted, sift_layer
 from ...errors import InputError
 from ...options import VECTOR_DRIVERS, File, split_layer
 from .labelme import read_labelme
@@ -29,13 +29,13 @@ def read_labels(
     if (
         Path(path).suffix.lower() == ".json"
         and picture
-        and (drawn := read_labelme(Path(path), picture, picture_file))
+        and (drawn := read_labelme(Path(path), picture, picture_file)) is not None
     ):
         return ShapeLabels.of(drawn, "label")
     return (
         RasterLabels.open(str(path), picture)
         if _is_raster(path)
-        else ShapeLabels.of(Polygons.read(path, wanted=wanted), class_field)
+        else ShapeLabels.of(sift_layer(path, wanted=wanted)[0], class_field)
     )
 
 

@@ -9,27 +9,29 @@ import cv2
 import numpy as np
 import shapely
 from affine import Affine
+from geopandas import GeoDataFrame
 from rasterio.features import shapes as traced
 
-from ...core.mosaic.files import opened
-from ...core.mosaic.grid import Grid, transformed
-from ...core.mosaic.polygons import Polygons, repaired
+from ...core.io.raster.files import open_raster
+from ...core.io.raster.grid import Grid, apply_affine
+from ...core.io.vector.layer import make_layer
+from ...core.io.vector.shapes import repair
 from ...errors import InputError
 from ...options import File
 
 
-def read_labelme(path: Path, picture: Grid, picture_file: File | None) -> Polygons | None:
+def read_labelme(path: Path, picture: Grid, picture_file: File | None) -> GeoDataFrame | None:
     """None for other JSON."""
     size, orientation = (picture.width, picture.height), 1
     if picture_file:
-        with opened(str(picture_file)) as dataset:
+        with open_raster(str(picture_file)) as dataset:
             # labelme turns a photo upright by this tag, and GDAL does not.
             orientation = int(dataset.tags().get("EXIF_Orientation", 1))
     try:
         file = json.loads(path.read_bytes())
         if "shapes" not in file:
             return None
-        shapes = repaired(np.array([_shape(shape) for shape in file["shapes"]], object))
+        shapes = repair(np.array([_shape(shape) for shape in file["shapes"]], object))
         labels = np.array([shape["label"] for shape in file["shapes"]], object)
         width, height = size[::-1] if orientation > 4 else size
         drawn_on = file.get("imageWidth") or width, file.get("imageHeight") or height
@@ -49,7 +51,7 @@ def read_labelme(path: Path, picture: Grid, picture_file: File | None) -> Polygo
         )
     kept = shapely.area(shapes) > 0
     to_ground = picture.transform @ _to_stored(orientation, *size)
-    return Polygons(str(path), transformed(shapes[kept], to_ground), picture.crs, {"label": labels[kept]})
+    return make_layer(apply_affine(shapes[kept], to_ground), {"label": labels[kept]}, picture.crs, str(path))
 
 
 def _shape(shape: dict[str, Any]) -> shapely.Geometry:

@@ -7,14 +7,14 @@ import numpy as np
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 
-from ...core import legend
-from ...core.blocks import Window
-from ...core.legend import UNLABELLED
-from ...core.mosaic.files import no_data, opened
-from ...core.mosaic.georeferencing import crs_of, transform_of
-from ...core.mosaic.grid import Grid
-from ...core.objects.classes import ClassRaster
-from ...core.workers import each
+from ...core.inference.workers import each
+from ...core.io import legend
+from ...core.io.legend import UNLABELLED
+from ...core.io.raster.files import nodata_values, open_raster
+from ...core.io.raster.georeferencing import crs_of, transform_of
+from ...core.io.raster.grid import Grid
+from ...core.io.raster.window import Window
+from ...core.polygonize.class_raster import ClassRaster
 from ...errors import InputError
 
 
@@ -27,11 +27,11 @@ class RasterLabels:
 
     @classmethod
     def open(cls, path: str, picture: Grid | None) -> RasterLabels:
-        with opened(path) as dataset:
+        with open_raster(path) as dataset:
             colours = [band for band, tag in enumerate(dataset.colorinterp, 1) if tag != ColorInterp.alpha]
             if len(colours) > 1 and np.ptp(dataset.read(colours, out_shape=(256, 256)), axis=0).any():
                 raise InputError(f"{path} has {dataset.count} bands; give one band of class numbers.")
-            grid, declared, tag = placed(dataset, picture), no_data(dataset), dataset.tags().get("CLASSES")
+            grid, declared, tag = placed(dataset, picture), nodata_values(dataset), dataset.tags().get("CLASSES")
         # QGIS's Rasterize marks 0 as no data, but it is the background all the same.
         raster = ClassRaster(path, grid, nodata=tuple(value for value in declared if value))
 
@@ -42,7 +42,7 @@ class RasterLabels:
         found = each(survey, raster.blocks())
         classes = tuple(tag.split(",")) if tag else None
         named = dict(enumerate(classes or ()))
-        names = {value: legend.spelled(named.get(value, value)) for values in found for value in values}
+        names = {value: legend.normalize_name(named.get(value, value)) for values in found for value in values}
         names |= {value: "unlabelled" for value in names if value < 0}
         if names.keys() == {0, UNLABELLED} and not declared:  # A mask in black and white.
             names[UNLABELLED] = legend.UNNAMED
@@ -57,7 +57,7 @@ class RasterLabels:
         return set(self.names.values())
 
     def on(self, grid: Grid, classes: Sequence[str]) -> PlacedRaster:
-        numbers = {value: legend.number(name, classes, self.path) for value, name in self.names.items()}
+        numbers = {value: legend.look_up_class(name, classes, self.path) for value, name in self.names.items()}
         return PlacedRaster(self.raster, grid, numbers)
 
 

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 import shapely
 from affine import Affine
+from geopandas import GeoDataFrame
 from rasterio.features import rasterize
 
-from ...core import legend
-from ...core.blocks import Window
-from ...core.inventory.trees import discs
-from ...core.mosaic.grid import Grid
-from ...core.mosaic.polygons import Polygons
+from ...core.io import legend
+from ...core.io.raster.grid import Grid
+from ...core.io.raster.window import Window
+from ...core.io.vector.layer import fields_of, holds_points, shapes_of, source_of, to_pixels
+from ...core.trees.inventory.tree_layer import draw_discs
 from ...errors import InputError
 
 UPRIGHT = 0.97  # The share of its bounds that a box fills.
@@ -21,28 +22,31 @@ UPRIGHT = 0.97  # The share of its bounds that a box fills.
 
 @dataclass(frozen=True)
 class ShapeLabels:
-    polygons: Polygons
+    polygons: GeoDataFrame
     names: np.ndarray  # Each polygon's value.
     dotted: bool = False  # Whether the polygons are discs that stand in for trees given as points.
     classes = None  # Unlike our rasters, layers carry no legend.
 
     @classmethod
-    def of(cls, polygons: Polygons, class_field: str | None) -> ShapeLabels:
-        if polygons.are_points:
-            return replace(cls.of(replace(polygons, shapes=discs(polygons.shapes)), class_field), dotted=True)
-        if not (field := legend.class_field(polygons.fields, polygons.path, class_field)):
-            return cls(polygons, np.full(len(polygons.shapes), legend.UNNAMED, object))
-        names = legend.class_names(polygons.fields, field, polygons.path)
+    def of(cls, polygons: GeoDataFrame, class_field: str | None) -> ShapeLabels:
+        if holds_points(polygons):
+            return replace(
+                cls.of(polygons.set_geometry(draw_discs(shapes_of(polygons)), crs=polygons.crs), class_field),
+                dotted=True,
+            )
+        if not (field := legend.find_class_field(fields_of(polygons), source_of(polygons), class_field)):
+            return cls(polygons, np.full(len(polygons), legend.UNNAMED, object))
+        names = legend.read_class_names(fields_of(polygons), field, source_of(polygons))
         blank = names == legend.UNNAMED
         if blank.any() and (class_field or not blank.all()):
             raise InputError(
-                f"{blank.sum()} polygons in {polygons.path} have no {field}; fill it in or delete them."
+                f"{blank.sum()} polygons in {source_of(polygons)} have no {field}; fill it in or delete them."
             )
         return cls(polygons, names)
 
     @property
     def path(self) -> str:
-        return self.polygons.path
+        return source_of(self.polygons)
 
     @property
     def values(self) -> set[str]:
@@ -51,7 +55,7 @@ class ShapeLabels:
     @property
     def of_weeds(self) -> bool:
         """Whether this is a layer that the weeds job wrote."""
-        return "patch_id" in self.polygons.fields and "class" not in self.polygons.fields
+        return "patch_id" in self.polygons and "class" not in self.polygons
 
     def as_trees(self) -> ShapeLabels:
         """Whatever a tree is labelled as, "olive" or "pear", it is canopy."""
@@ -59,9 +63,9 @@ class ShapeLabels:
         return replace(self, names=np.where(kept, self.names, "canopy").astype(object))
 
     def on(self, grid: Grid, classes: Sequence[str]) -> PlacedShapes:
-        table = {value: legend.number(value, classes, self.path) for value in self.values}
-        numbers, shapes = np.array([table[name] for name in self.names], np.uint8), self.polygons.on(grid)
-        boxes = (_upright(shapes) | _upright(self.polygons.shapes)) & (numbers > 0) & (numbers < len(classes))
+        table = {value: legend.look_up_class(value, classes, self.path) for value in self.values}
+        numbers, shapes = np.array([table[name] for name in self.names], np.uint8), to_pixels(self.polygons, grid)
+        boxes = (_upright(shapes) | _upright(shapes_of(self.polygons))) & (numbers > 0) & (numbers < len(classes))
         for number in np.unique(numbers[boxes]):
             # A weed of a few pixels is a rectangle by chance.
             if classes[number] != "canopy" and boxes[numbers == number].mean() < 0.9:

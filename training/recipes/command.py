@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...core.model.card import Card
-from ...core.model.catalog import FETCHED
-from ...core.model.encoders import leave_out_encoder
-from ...core.model.writer import add_ranges, write_model
+from ...core.models.card import Card
+from ...core.models.catalog import FETCHED
+from ...core.models.encoders import leave_out_encoder
+from ...core.models.writer import add_ranges, write_model
 from ..fit import Example
 
 CALIBRATING = 64  # Examples that give the ranges for int8.

@@ -14,21 +14,21 @@ import cv2
 import numpy as np
 import torch
 
-from ...core.model.card import Source
-from ...core.model.channels import level
-from ...core.mosaic.files import opened
-from ...core.networks.dino import LAYERS, PATCH, WIDTH
+from ...core.io.raster.files import open_raster
+from ...core.io.raster.radiometry import typical_level
+from ...core.models.card import Credit
+from ...core.models.networks.dino import LAYERS, PATCH, WIDTH
 from ..augment import view
 from ..crowns import crown_targets
-from ..scenes.paint import blur, log_uniform
+from ..synthetic.paint import blur, log_uniform
 
 SOURCES = (
-    Source("NEON plots", "NEON; boxes by B. Weinstein, weecology/DeepForest", "images CC0; boxes MIT"),
-    Source("facebook/sam2.1-hiera-tiny, which outlined those boxes", "Meta AI", "Apache-2.0"),
-    Source("South Tyrol, model-labelled", "Autonome Provinz Bozen", "reported as CC BY 4.0"),
-    Source("Boruszyn, model-labelled", "A. Zaborowski, OpenStreetMap-PL", "CC BY 3.0"),
-    Source("Caliterra, model-labelled", "OpenDroneMap", "CC0"),
-    Source("Brighton Beach, model-labelled", "P. Toffanin", "BSD-2-Clause"),
+    Credit("NEON plots", "NEON; boxes by B. Weinstein, weecology/DeepForest", "images CC0; boxes MIT"),
+    Credit("facebook/sam2.1-hiera-tiny, which outlined those boxes", "Meta AI", "Apache-2.0"),
+    Credit("South Tyrol, model-labelled", "Autonome Provinz Bozen", "reported as CC BY 4.0"),
+    Credit("Boruszyn, model-labelled", "A. Zaborowski, OpenStreetMap-PL", "CC BY 3.0"),
+    Credit("Caliterra, model-labelled", "OpenDroneMap", "CC0"),
+    Credit("Brighton Beach, model-labelled", "P. Toffanin", "BSD-2-Clause"),
 )
 SPOTS = Path(__file__).parents[2] / "resources" / "labels" / "model-labelled-spots.csv"
 OUTLINES = SPOTS.with_name("model-labelled-outlines.csv")  # Columns and rows in turn.
@@ -44,7 +44,7 @@ UNLABELLED = (
 
 
 def picture(path: Path) -> np.ndarray:
-    with opened(str(path)) as dataset:
+    with open_raster(str(path)) as dataset:
         return np.dstack(dataset.read((1, 2, 3))) / np.float32(255)
 
 
@@ -77,7 +77,7 @@ def spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:
                 cv2.circle(
                     marks, (int(spot["column"]), int(spot["row"])), 5, [spot["kind"] == k for k in KINDS], -1
                 )
-            planes = np.dstack([image * np.float32(0.4 / level(image)), marks])
+            planes = np.dstack([image * np.float32(0.4 / typical_level(image)), marks])
             for _ in range(tiles):
                 yield view(rng, planes, size, log_uniform(rng, *zooms)).clip(0, 2)
 

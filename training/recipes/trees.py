@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from ...core.model.card import CORE, Card, Source
-from ...core.model.channels import mock_blue
-from ...core.networks import FrozenDino, Logits
+from ...core.models.card import CORE, Card, Credit
+from ...core.models.channels import mock_blue
+from ...core.models.networks import FrozenDino, Logits
 from ..augment import as_mapped, other_colours, other_lens
 from ..crowns import with_background
 from ..fit import UNKNOWN, Example, Schedule, fit
 from ..frozen import crops, encoded
-from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
-from ..scenes.paint import blur
+from ..synthetic.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
+from ..synthetic.paint import blur
 from . import pictures
 from .command import Trained, run
 
@@ -38,7 +38,7 @@ CARD = Card(
     tile=256,
     overlap=32,
     training_data=(
-        Source("Generated orchards", "AgriSeg", "GPL-3.0-or-later"),
+        Credit("Generated orchards", "AgriSeg", "GPL-3.0-or-later"),
         *pictures.SOURCES,
         FrozenDino.source,
     ),

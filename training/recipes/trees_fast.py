@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from ...core.model import catalog
-from ...core.model.on_torch import rebuilt
-from ...core.networks import MOBILENET, Logits, activated
+from ...core.models import catalog
+from ...core.models.networks import MOBILENET, Logits, activated
+from ...core.models.runtimes.on_torch import rebuilt
 from ..augment import flipped, other_texture
 from ..fit import Example, Schedule, fit
-from ..scenes.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
-from ..scenes.paint import blur
+from ..synthetic.mixed import mixed_scenes, plain_scenes, shaded_scenes, uneven_scenes
+from ..synthetic.paint import blur
 from . import pictures, trees
 from .command import Trained, run
 

@@ -13,13 +13,13 @@ import numpy as np
 import rasterio
 from numpy.random import Generator
 
-from ...core.model.card import Card, Source
-from ...core.model.channels import index
-from ...core.networks import Logits
+from ...core.models.card import Card, Credit
+from ...core.models.channels import index
+from ...core.models.networks import Logits
 from ..augment import as_mapped, other_lens, view
 from ..fit import Example, Schedule, fit
-from ..scenes.field import BANDS, CROP, WEED, field
-from ..scenes.paint import blur, log_uniform, noise, over, ramp
+from ..synthetic.field import BANDS, CROP, WEED, field
+from ..synthetic.paint import blur, log_uniform, noise, over, ramp
 from .command import Trained, run
 
 CARD = Card(
@@ -32,13 +32,13 @@ CARD = Card(
     tile=256,
     overlap=16,
     training_data=(
-        Source(
+        Credit(
             "weedNet, training frames",
             "Sa et al. 2018, doi 10.1109/LRA.2017.2774979",
             "listed by others as GPL-3.0",
         ),
-        Source("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
-        Source("timm/densenet121.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
+        Credit("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
+        Credit("timm/densenet121.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
     ),
 )
 SCHEDULE = Schedule(steps=3000, batch=6, rate=1.5e-3)

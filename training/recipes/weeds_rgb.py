@@ -12,12 +12,12 @@ import numpy as np
 import rasterio
 from numpy.random import Generator
 
-from ...core.model.card import Card, Source
-from ...core.networks import Logits
+from ...core.models.card import Card, Credit
+from ...core.models.networks import Logits
 from ..augment import as_mapped, other_colours, other_lens, view
 from ..fit import Example, Schedule, fit
-from ..scenes.field import CROP, WEED, field
-from ..scenes.paint import blur, log_uniform, over
+from ..synthetic.field import CROP, WEED, field
+from ..synthetic.paint import blur, log_uniform, over
 from .command import Trained, run
 
 CARD = Card(
@@ -30,9 +30,9 @@ CARD = Card(
     tile=256,
     overlap=32,
     training_data=(
-        Source("Potato field, without its last 800 rows", "Lu et al., paglab/UAV-weed-detection-paper", "MIT"),
-        Source("WeedsGalore, 10 tiles", "Celikkan et al. 2025, arXiv 2502.13103", "CC BY 4.0"),
-        Source("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
+        Credit("Potato field, without its last 800 rows", "Lu et al., paglab/UAV-weed-detection-paper", "MIT"),
+        Credit("WeedsGalore, 10 tiles", "Celikkan et al. 2025, arXiv 2502.13103", "CC BY 4.0"),
+        Credit("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
     ),
 )
 SCHEDULE = Schedule(steps=6000, batch=4, rate=4e-3)

@@ -1,0 +1,1 @@
+"""Reading inputs, and writing results so that each appears complete or not at all."""

@@ -1,0 +1,1 @@
+"""Reading and writing vector layers as GeoDataFrames, and measuring them in metres."""

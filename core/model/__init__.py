@@ -1,1 +1,0 @@
-"""Model files: their cards, the inputs they take, and the runtimes that run them."""

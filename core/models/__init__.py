@@ -1,0 +1,1 @@
+"""Model files: their cards, the inputs that they take, their networks and their runtimes."""

@@ -1,1 +1,0 @@
-"""What is known of an orchard beyond a tile's pixels: the size of its crowns, and their heights."""

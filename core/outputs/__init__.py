@@ -1,1 +1,0 @@
-"""Writing results, so that each appears complete or not at all."""

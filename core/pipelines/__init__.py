@@ -1,0 +1,1 @@
+"""One file for each job. Job objects stop here: the code below takes plain values."""

@@ -1,0 +1,32 @@
+"""The steps that jobs on mosaics share. Each turns a job's options into plain values for the code below."""
+
+from dataclasses import replace
+
+from ...jobs import BandsJob, MeasureJob, MosaicJob, TreesJob
+from ..io.inputs import stamps
+from ..io.raster.grid import Grid
+from ..io.raster.heights import Heights
+from ..io.raster.mosaic import Mosaic
+
+
+def open_mosaic(job: BandsJob) -> Mosaic:
+    return Mosaic.open(
+        job.files("rasters"),
+        band_roles=job.bands,
+        sensor=job.sensor,
+        crs=job.crs,
+        pixel_cm=job.pixel_size,
+        nodata=job.nodata,
+    )
+
+
+def open_heights(job: TreesJob | MeasureJob, grid: Grid) -> Heights | None:
+    return Heights.open(grid, job.chm, job.dsm, job.dtm, job.pixel_size)
+
+
+def take_fingerprint(job: MosaicJob) -> str:
+    """The options and the state of the rasters. An interrupted run is resumed only if these are the same."""
+    # QGIS exports the area of interest under a new name every time, so its shape counts instead.
+    settings = replace(job, area=None, overwrite=False, scheduler=None)
+    rasters = [stamps(path) for path in job.files("rasters", "raster")]
+    return repr((settings, rasters))

@@ -1,0 +1,35 @@
+"""The segment job: a mosaic and any model in, a class raster out."""
+
+from ...jobs import SegmentJob
+from ..inference.plan import Plan
+from ..inference.run import start_prediction
+from ..inference.save import save_rasters
+from ..inference.workers import CORES, Progress, report_stage
+from ..models import catalog
+from ..models.runtimes import runtime
+from ..trees.crown_size import fit_grid_to_crowns
+from .mosaics import open_mosaic, take_fingerprint
+from .result import MapResult
+from .start import start_job
+
+
+def run(job: SegmentJob, progress: Progress | None = None) -> MapResult:
+    with start_job(job) as staging:
+        mosaic = open_mosaic(job)
+        model = catalog.load(str(job.model), mosaic.bands)
+        plan = Plan.make(mosaic, model.card, job.resolution, job.area)
+        network = runtime.start(model, job.device, CORES)
+        if not job.resolution:
+            plan = plan.on(fit_grid_to_crowns(plan, network), 0)
+
+        with start_prediction(
+            plan,
+            network,
+            staging.blocks,
+            report_stage(progress, 0, 1),
+            fingerprint=take_fingerprint(job),
+            exact=True,
+            scheduler=job.scheduler,
+        ) as prediction:
+            save_rasters(prediction, staging.paths["output"], staging.paths.get("probabilities"))
+        return MapResult(staging.finals, prediction.store.mapped_m2())

@@ -1,0 +1,1 @@
+"""From a class raster to polygons: traced in blocks, joined across them, and smoothed."""

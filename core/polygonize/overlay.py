@@ -1,0 +1,74 @@
+"""How polygons overlap each other, and the zones that they are totalled by."""
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+MOST_VERTICES = 1000  # An overlay costs as much as its larger shape, however small the other is.
+
+
+def label_components(count: int, pairs: np.ndarray) -> np.ndarray:
+    """A number for each of `count` things, the same for all that `pairs`, two rows of indices, link."""
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def first_for_both(pairs: np.ndarray) -> np.ndarray:
+    """Which of these pairs, two rows of indices, come first for each of their two members."""
+    return np.intersect1d(np.unique(pairs[0], return_index=True)[1], np.unique(pairs[1], return_index=True)[1])
+
+
+def find_overlaps(shapes: np.ndarray) -> np.ndarray:
+    """The pairs that share some area, the lower index first."""
+    pairs = shapely.STRtree(shapes).query(shapes)
+    first, second = pairs = pairs[:, pairs[0] < pairs[1]]
+    return pairs[:, shapely.relate_pattern(shapes[first], shapes[second], "2********")]
+
+
+def dissolve(shapes: np.ndarray) -> np.ndarray:
+    """Each group of overlapping shapes as one, in the place of its first; the others are empty."""
+    owners, shapes = label_components(len(shapes), find_overlaps(shapes)), shapes.copy()
+    order, sizes = owners.argsort(kind="stable"), np.bincount(owners)
+    for end, size in zip(sizes.cumsum()[sizes > 1], sizes[sizes > 1], strict=True):
+        members = order[end - size : end]
+        shapes[members] = [shapely.union_all(shapes[members]), *[shapely.Polygon()] * (size - 1)]
+    return shapes
+
+
+def subdivide(shapes: np.ndarray) -> np.ndarray:
+    """The same ground in small polygons: one with many vertices is halved, again and again."""
+    large = shapely.get_num_coordinates(shapes) > MOST_VERTICES
+    if not large.any():
+        return shapes
+    west, south, east, north = shapely.bounds(shapes[large]).T
+    wide = east - west > north - south
+    middle_x, middle_y = (west + east) / 2, (south + north) / 2
+    first = shapely.box(west, south, np.where(wide, middle_x, east), np.where(wide, north, middle_y))
+    second = shapely.box(np.where(wide, middle_x, west), np.where(wide, south, middle_y), east, north)
+    halves = shapely.get_parts(shapely.intersection(shapes[large], [first, second]).ravel())
+    return np.r_[shapes[~large], subdivide(halves[shapely.area(halves) > 0])]
+
+
+def covered_area(zones: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """The area of each zone that lies under any of the shapes."""
+    shapes = subdivide(dissolve(subdivide(shapes)))
+    shapely.prepare(zones)
+    zone, shape = shapely.STRtree(shapes).query(zones, "intersects")
+    parts, cut = shapes[shape], ~shapely.contains_properly(zones[zone], shapes[shape])
+    parts[cut] = shapely.intersection(zones[zone[cut]], parts[cut])
+    return np.bincount(zone, shapely.area(parts), len(zones)).astype(float)
+
+
+def clip(shapes: np.ndarray, to: shapely.Geometry) -> np.ndarray:
+    """The part of each polygon that lies in another; it is empty if there is none."""
+    shapely.prepare(to)
+    shapes = np.where(shapely.intersects(to, shapes), shapes, shapely.Polygon())
+    cut = ~shapely.is_empty(shapes) & ~shapely.covers(to, shapes)
+    shapes[cut] = shapely.buffer(shapely.intersection(shapes[cut], to), 0)
+    return shapes
+
+
+def fill_holes(shape: shapely.Geometry) -> shapely.Geometry:
+    """Without its holes."""
+    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(shape))))

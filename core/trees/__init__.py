@@ -1,0 +1,1 @@
+"""From canopy to trees: the size of the crowns, their heights, splitting and measuring."""

@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+
+from agriseg.core.models import catalog
+from agriseg.core.models.encoders import DINOV2, FILE
+
+
+@pytest.fixture
+def offline(tmp_path):
+    variables = {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "AGRISEG_HOME": str(tmp_path / "home"),
+    }
+    script = "import sys; sys.modules['torch'] = None; from agriseg.cli.main import main; sys.exit(main())"
+    return lambda *words: subprocess.run(
+        [sys.executable, "-I", "-c", script, *words], env=os.environ | variables, capture_output=True, text=True
+    )
+
+
+def test_offline_the_message_names_the_bundled_model_and_a_folder_serves(offline, raster, tmp_path):
+    mapping = "trees", raster(np.full((3, 40, 40), 90, np.uint8)), "-o", tmp_path / "trees.gpkg"
+    refused = offline(*mapping)
+    assert refused.returncode == 2 and "trees-fast" in refused.stderr and refused.stderr.count("\n") == 1
+    assert "fetched on first use" in offline("models").stdout
+
+    (tmp_path / FILE).write_bytes(b"other weights")
+    assert "is not the file" in offline("models", "--fetch", tmp_path).stderr
+    assert not list(tmp_path.glob("home/**/*.onnx"))
+
+    folder = Path(huggingface_hub.hf_hub_download(DINOV2.repository, FILE, revision=DINOV2.revision)).parent
+    assert offline("models", "--fetch", folder).returncode == 0
+    assert offline(*mapping).returncode == 0
+    (whole,) = tmp_path.glob("home/models/*")
+    assert catalog.load(whole).graph == catalog.load("trees").graph
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[:-5000], lambda whole: whole[: 10**7] + bytes(10**6) + whole[11 * 10**6 :]]
+)
+def test_a_damaged_stored_model_is_made_again(tmp_path, monkeypatch, damage):
+    whole = catalog.load("trees")
+    assert whole.digest == catalog.FETCHED["trees"][1]
+    monkeypatch.setenv("AGRISEG_HOME", str(tmp_path))
+    (tmp_path / "models").mkdir()
+    (stored := tmp_path / "models" / whole.path.name).write_bytes(damage(whole.graph))
+    assert catalog.load("trees").digest == whole.digest and stored.read_bytes() == whole.graph
