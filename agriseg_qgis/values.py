@@ -16,7 +16,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..errors import InputError
+from ..errors import InputError, Mention, Message
 from ..jobs import GroundJob, Job
 from ..options import INPUTS, OUTPUTS, VECTORS, Option
 from . import inputs
@@ -51,7 +51,7 @@ class Values:
             found["area"] = inputs.extent_file(self._read("Extent", EXTENT), crs, area, self.context)
         if self._given(LABEL_FOLDER):
             if "labels" in found:
-                raise InputError(tr("Give either --labels or a folder of labelled pictures, not both."))
+                raise InputError(tr("Give either a layer of labels or a folder of labelled pictures, not both."))
             found["labels"] = self._read("File", LABEL_FOLDER)
         return found
 
@@ -89,7 +89,9 @@ class Values:
                 if number > layer.bandCount() or picks.setdefault((file, max(number, 1)), role) != role:
                     raise InputError(tr("The band for {} is not there, or has another role too.").format(role))
         if picks and found.get("bands"):
-            raise InputError(tr("Either pick bands, or list them in --bands; not both."))
+            raise InputError(
+                Message(tr("Either pick bands, or list them in "), Mention("bands"), tr("; not both."))
+            )
         roles = [
             picks.get((file, n + 1), "auto") for file, layer in layers.items() for n in range(layer.bandCount())
         ]

@@ -49,8 +49,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Result:
 
         prescription = Prescription.make(
             np.r_[weeds, shapely.get_parts(unseen)],
-            field.shape,
-            field.excluded,
+            field,
             buffer_m=job.buffer,
             cell_m=job.cell,
             min_patch_m2=job.min_patch,
@@ -81,7 +80,7 @@ def _choose_folder(job: SprayJob) -> File | None:
 def _write_terminal(job: SprayJob, staging: Staging, field: Field, rates: GeoDataFrame) -> float | None:
     """A grid sprays a little more than the polygons do, so for one this returns the area that it sprays."""
     outline, closed = field.to_degrees(np.array([field.shape]))[0], field.to_degrees(np.array([field.closed]))[0]
-    name = terminals.plain_name(Path(job.output).stem)
+    name = terminals.simplify_name(Path(job.output).stem)
     stick = terminals.Stick(staging.paths["folder"], staging.finals["folder"], name, outline)
     sprayed_m2 = None
     if job.terminal in GRID_TERMINALS:

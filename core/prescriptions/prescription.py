@@ -11,13 +11,17 @@ from affine import Affine
 from ...errors import InputError, Mention, Message
 from ..io import limits
 from ..io.raster.grid import apply_affine
+from ..io.vector.shapes import M2_PER_HA
 from ..polygonize.outlines import trace_outlines
 from ..polygonize.runs import Runs
-from .cells import grown, touched
-from .lanes import pieces, within
+from .cells import grow_patches, mark_cells
+from .field import Field
+from .lanes import simplify_cells, stack_runs
 
 log = logging.getLogger(__name__)
 MARGIN_M = 1e-3  # More than rounding, or the change to degrees, can move an edge.
+SLIVER_M2 = 1e-6
+NEXT_AIM = 0.97  # Of the last, at most, so that few tries are needed.
 
 
 @dataclass(frozen=True)
@@ -29,73 +33,92 @@ class Prescription:
     def make(
         cls,
         weeds: np.ndarray,
-        field: shapely.Geometry,
-        excluded: shapely.Geometry,
+        field: Field,
         *,
         buffer_m: float,
         cell_m: float,
         min_patch_m2: float,
         max_polygons: int,
     ) -> Prescription:
-        """In at most `max_polygons` polygons, unless that is 0."""
-        allowed, closed = field - excluded, split_holes(np.array([field & excluded]))[0]
-        west, south, east, north = field.bounds
-        size = math.ceil((north - south) / cell_m), math.ceil((east - west) / cell_m)
-        if size[0] * size[1] > limits.CELLS:
-            raise InputError(
-                t"The field spans {size[0] * size[1]:,} cells, and the limit is {limits.CELLS:,}; "
-                t"raise {Mention('cell')}, or give one field at a time."
-            )
-        to_metres = Affine(cell_m, 0, west, 0, cell_m, south)
-        cells = touched(apply_affine(weeds, ~to_metres), (buffer_m + MARGIN_M) / cell_m, size)
-        inside = touched(apply_affine(split_holes(np.array([allowed]))[0], ~to_metres), 0, size)
-        cells = grown(cells, inside, min_patch_m2 / cell_m**2)
+        """Spray every cell that a weed with its buffer touches, in at most `max_polygons`, unless that is 0."""
+        allowed = field.allowed
+        excluded, _ = split_holes(np.array([field.shape & field.excluded]))
+        to_metres, size = _lay_grid(field, cell_m)
+        weedy = mark_cells(apply_affine(weeds, ~to_metres), (buffer_m + MARGIN_M) / cell_m, size)
+        allowed_parts, _ = split_holes(np.array([allowed]))
+        allowed_cells = mark_cells(apply_affine(allowed_parts, ~to_metres), 0, size)
+        cells = grow_patches(weedy, allowed_cells, min_patch_m2 / cell_m**2)
 
-        # The boundary may cut a piece in two, so the count is known only afterwards.
+        # The boundary may cut a polygon in two, so the count is known only afterwards, and the aim may be lowered.
         shapely.prepare(allowed)
-        aim = max_polygons - len(closed)
+        aim = max_polygons - len(excluded)
         while True:
-            runs = within(cells, aim) if max_polygons else Runs.encode(cells)
-            shapes, sprayed = _clipped(runs, to_metres, allowed)
-            if not max_polygons or (count := len(shapes) + len(closed)) <= max_polygons:
+            runs = simplify_cells(cells, aim) if max_polygons else Runs.encode(cells)
+            shapes, sprayed = _to_polygons(runs, to_metres, allowed)
+            count = len(shapes) + len(excluded)
+            if not max_polygons or count <= max_polygons:
                 break
             if aim <= 1:
                 raise InputError(
                     t"The field and its exclusions alone need {count} polygons; raise {Mention('max_polygons')}."
                 )
-            aim = min(aim - (count - max_polygons), int(0.97 * aim))
-        if (added := runs.decode(runs.values)[inside].sum() - cells.sum()) > 0:
+            aim = min(aim - (count - max_polygons), int(NEXT_AIM * aim))
+
+        added_cells = runs.decode(runs.values)[allowed_cells].sum() - cells.sum()
+        if added_cells > 0:
+            added_ha = added_cells * cell_m**2 / M2_PER_HA
             log.warning(
                 Message(
-                    t"To stay within {max_polygons} polygons, "
-                    t"about {added * cell_m**2 / 1e4:.2f} ha more is sprayed. "
+                    t"To stay within {max_polygons} polygons, about {added_ha:.2f} ha more is sprayed. "
                     t"Raise {Mention('max_polygons')} if the terminal can load more."
                 )
             )
-        return cls(np.r_[shapes, closed], np.r_[sprayed, np.zeros(len(closed), bool)])
+        return cls(np.r_[shapes, excluded], np.r_[sprayed, np.zeros(len(excluded), bool)])
 
 
-def _clipped(runs: Runs, to_metres: Affine, allowed: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:
-    piece = pieces(runs)
-    sprayed = np.bincount(piece, runs.values) > 0
-    numbers = runs.decode(piece.astype(np.int32) + 1)
-    shapes = apply_affine(trace_outlines(numbers), to_metres)
-    cut = ~shapely.contains_properly(allowed, shapes)
-    shapes[cut] = shapely.intersection(shapes[cut], allowed)
+def _lay_grid(field: Field, cell_m: float) -> tuple[Affine, tuple[int, int]]:
+    """The transform from cells to metres, and the count of lanes and of columns."""
+    west, south, east, north = field.shape.bounds
+    lanes, columns = math.ceil((north - south) / cell_m), math.ceil((east - west) / cell_m)
+    if lanes * columns > limits.CELLS:
+        raise InputError(
+            t"{field.source} spans {lanes * columns:,} cells, and the limit is {limits.CELLS:,}; "
+            t"raise {Mention('cell')}, or give one field at a time."
+        )
+    return Affine(cell_m, 0, west, 0, cell_m, south), (lanes, columns)
+
+
+def _to_polygons(runs: Runs, to_metres: Affine, allowed: shapely.Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """The stacks of runs, cut to the `allowed` ground; and whether each is sprayed."""
+    stacks = stack_runs(runs)
+    is_sprayed = np.bincount(stacks, runs.values) > 0
+    labels = runs.decode(stacks.astype(np.int32) + 1)
+    shapes = apply_affine(trace_outlines(labels), to_metres)
+    on_edge = ~shapely.contains_properly(allowed, shapes)
+    shapes[on_edge] = shapely.intersection(shapes[on_edge], allowed)
     shapes, owners = split_holes(shapes)
-    return shapes, sprayed[owners]
+    return shapes, is_sprayed[owners]
 
 
-def split_holes(shapes: np.ndarray, sliver: float = 1e-6) -> tuple[np.ndarray, np.ndarray]:
-    """Single polygons, cut in two through each hole; and the shape that each came from."""
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    parts, inner = shapely.get_parts(parts, return_index=True)
-    owners = owners[inner]
-    solid, holed = shapely.area(parts) > sliver, shapely.get_num_interior_rings(parts) > 0
-    if not holed.any():
-        return parts[solid], owners[solid]
-    west, south, east, north = shapely.bounds(parts[holed]).T
-    middle = shapely.bounds(shapely.get_interior_ring(parts[holed], 0))[:, 1::2].mean(1)
-    sides = shapely.box(west - 1, [south - 1, middle], east + 1, [middle, north + 1])
-    halves, whose = split_holes(shapely.intersection(parts[holed], sides).ravel(), sliver)
-    return np.r_[parts[solid & ~holed], halves], np.r_[owners[solid & ~holed], np.tile(owners[holed], 2)[whose]]
+def split_holes(shapes: np.ndarray, sliver: float = SLIVER_M2) -> tuple[np.ndarray, np.ndarray]:
+    """Single polygons with no holes and more area than `sliver`; and the index of the shape that each came from.
+
+    A polygon is cut in two by a level line through its first hole, and the same is done to the halves.
+    """
+    # Twice, since a collection may hold multipolygons.
+    members, member_owners = shapely.get_parts(shapes, return_index=True)
+    parts, member = shapely.get_parts(members, return_index=True)
+    owners = member_owners[member]
+    has_hole = shapely.get_num_interior_rings(parts) > 0
+    is_done = (shapely.area(parts) > sliver) & ~has_hole
+    if not has_hole.any():
+        return parts[is_done], owners[is_done]
+
+    west, south, east, north = shapely.bounds(parts[has_hole]).T
+    _, hole_south, _, hole_north = shapely.bounds(shapely.get_interior_ring(parts[has_hole], 0)).T
+    middle = (hole_south + hole_north) / 2
+    below_and_above = shapely.box(west - 1, [south - 1, middle], east + 1, [middle, north + 1])
+    halves = shapely.intersection(parts[has_hole], below_and_above).ravel()
+    pieces, half = split_holes(halves, sliver)
+    half_owners = np.tile(owners[has_hole], 2)
+    return np.r_[parts[is_done], pieces], np.r_[owners[is_done], half_owners[half]]

@@ -38,12 +38,12 @@ class Stick:
     name: str
     field: shapely.Geometry
 
-    def free_name(self, ground_of: Callable[[str], shapely.Geometry | None]) -> str:
-        """The name, numbered if another field's prescription has it. `ground_of` gives None for an unused one."""
+    def choose_name(self, boundary_of: Callable[[str], shapely.Geometry | None]) -> str:
+        """The name, numbered if another field's prescription has it. `boundary_of` is None for a free one."""
         for number in count(1):
-            ending = f"-{number}" * (number > 1)
+            ending = f"-{number}" if number > 1 else ""
             name = self.name[: LONGEST_NAME - len(ending)] + ending
-            other = ground_of(name)
+            other = boundary_of(name)
             if other is None or (other & self.field).area > SAME_FIELD * (other | self.field).area:
                 break
         if name != self.name:
@@ -53,14 +53,15 @@ class Stick:
         return name
 
     def check_room(self, overwrite: bool) -> None:
-        for old in (self.final / file.relative_to(self.new) for file in self.new.rglob("*") if file.is_file()):
-            if old.exists() and not overwrite:
+        for file in self.new.rglob("*"):
+            old = self.final / file.relative_to(self.new)
+            if file.is_file() and old.exists() and not overwrite:
                 raise InputError(
                     t"{old} exists; choose another {Mention('folder')}, or replace it with {Mention('overwrite')}."
                 )
 
 
-def plain_name(name: str) -> str:
+def simplify_name(name: str) -> str:
     """Terminals show only simple, short names. One that loses letters gets a mark, so that it stays its own."""
     plain = re.sub(r"[^A-Za-z0-9-]+", "_", anyascii(name)).strip("_") or "spray"
     if name.isascii() and len(plain) <= LONGEST_NAME:
@@ -70,19 +71,21 @@ def plain_name(name: str) -> str:
 
 
 def write_shapefile(stick: Stick, folder: str, prescription: GeoDataFrame) -> None:
-    name = stick.free_name(lambda name: _ground_in(stick.final / folder / f"{name}.shp"))
+    name = stick.choose_name(lambda name: _read_boundary(stick.final / folder / f"{name}.shp"))
     (stick.new / folder).mkdir(parents=True)
     write_layer(stick.new / folder / f"{name}.shp", prescription)
 
 
 def write_dji(stick: Stick, grid: RateGrid, rate: float) -> None:
-    name = stick.free_name(lambda name: _ground_in(stick.final / f"DJI/Shapefile/{name}.shp"))
+    """The boundary as a shapefile, and the rates in L/ha as a GeoTIFF with a world file."""
+    name = stick.choose_name(lambda name: _read_boundary(stick.final / f"DJI/Shapefile/{name}.shp"))
     for folder in ("DJI/Shapefile", "DJI/Rx"):
         (stick.new / folder).mkdir(parents=True)
     parts = shapely.get_parts(stick.field)
     boundary = make_layer(parts, {"name": name}, DEGREES)
     write_layer(stick.new / f"DJI/Shapefile/{name}.shp", boundary)
-    (rows, columns), path = grid.sprayed.shape, stick.new / f"DJI/Rx/{name}.tif"
+    path = stick.new / f"DJI/Rx/{name}.tif"
+    rows, columns = grid.sprayed.shape
     north_up = grid.transform @ Affine(1, 0, 0, 0, -1, rows)
     with rasterio.open(path, "w", "GTiff", columns, rows, 1, DEGREES, north_up, "float32") as raster:
         raster.write(grid.sprayed[::-1] * np.float32(rate), 1)
@@ -94,7 +97,7 @@ def write_dji(stick: Stick, grid: RateGrid, rate: float) -> None:
     )
 
 
-def _ground_in(path: Path) -> shapely.Geometry | None:
+def _read_boundary(path: Path) -> shapely.Geometry | None:
     if not path.exists():
         return None
     try:

@@ -17,6 +17,7 @@ from ..io.vector.reader import read_polygons
 
 log = logging.getLogger(__name__)
 SLIVER_M = 0.1  # A boundary and a mosaic's edge never agree better than this.
+MOST_LISTED = 12  # Classes in a message.
 WEED = re.compile(r"weed")
 NO_WEED = re.compile(r"^(background|crop|bare soil)$|^no[nt]?\W?weed|weed\W?(free|less)")
 # Any of these may be the crop, or a volunteer in another.
@@ -39,39 +40,41 @@ def select_weeds(layer: GeoDataFrame, weed_classes: str | None = None) -> GeoDat
         may_be_absent = field and (chosen == {"weed"} or all_numbers)
         if present and not (may_be_absent or chosen & present):
             raise InputError(
-                t"{source} has none of {Mention('weed_classes')}; its classes are {_listed(present)}."
+                t"{source} has none of {Mention('weed_classes')}; its classes are {_list_names(present)}."
             )
     elif holds == "crop" and not field:
         raise InputError(
             t"{source} holds the crop; give the weeds, or {Mention('weed_classes')} crop if you mean it."
         )
     else:
-        chosen = _weed_classes(present, field or "", source)
+        chosen = _guess_weed_classes(present, field or "", source)
     is_weed = np.array([name in chosen for name in names], bool)
     if not is_weed.all():
-        log.info("%s: %d polygons of %s are not weeds.", source, (~is_weed).sum(), _listed(present - chosen))
+        log.info("%s: %d polygons of %s are not weeds.", source, (~is_weed).sum(), _list_names(present - chosen))
     return layer[is_weed]
 
 
-def _weed_classes(names: set[str], field: str, path: str) -> set[str]:
+def _guess_weed_classes(names: set[str], field: str, path: str) -> set[str]:
     """All but soil and crop. Any other name is a species of weed, unless it could be the crop's."""
-    harmless = {name for name in names if NO_WEED.search(name)}
+    not_weeds = {name for name in names if NO_WEED.search(name)}
     numbers = {name for name in names if name.isdecimal()}
     if "2" in numbers and (field.lower() == "class" or numbers <= {"1", "2"}):
-        harmless |= {"1"}  # As in our class rasters.
-    weeds = names - harmless
-    others = {name for name in weeds if name != legend.UNNAMED and not WEED.search(name)}
-    doubtful = {name for name in others if name == "1" or MAYBE_CROP.search(name) or "weed" in names}
-    if doubtful and not harmless & {"crop", "1"}:
+        not_weeds |= {"1"}  # As in our class rasters.
+    weeds = names - not_weeds
+
+    # Where no class is known to be the crop, one of the species may be. Beside "weed", any of them may.
+    species = {name for name in weeds if name != legend.UNNAMED and not WEED.search(name)}
+    doubtful = {name for name in species if name == "1" or MAYBE_CROP.search(name) or "weed" in names}
+    if doubtful and not not_weeds & {"crop", "1"}:
         raise InputError(
-            t"Cannot tell whether {_listed(doubtful)} in the field {field} of {path} is a weed or the crop; "
-            t"list the weeds among {_listed(names)} with {Mention('weed_classes')}, or write crop for the crop."
+            t"Cannot tell whether {_list_names(doubtful)} in the field {field} of {path} is a weed or the crop; "
+            t"list the weeds among {_list_names(names)} with {Mention('weed_classes')}, or write crop for the crop."
         )
     return weeds
 
 
-def _listed(names: set[str]) -> str:
-    return ", ".join(sorted(name or "no class" for name in names)[:12])
+def _list_names(names: set[str]) -> str:
+    return ", ".join(sorted(name or "no class" for name in names)[:MOST_LISTED])
 
 
 def find_seen_ground(
@@ -101,7 +104,7 @@ def require_weeds_meet(
 
 
 def find_unseen_ground(field: shapely.Geometry, seen: shapely.Geometry | None) -> shapely.Geometry:
-    """The rest of a field, less the slivers along its edge."""
+    """The rest of a field. A morphological opening takes off the slivers along its edge."""
     if seen is None:
         return shapely.Polygon()
     rest = field - seen

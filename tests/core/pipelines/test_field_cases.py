@@ -144,7 +144,7 @@ def test_bands_of_two_flights_are_refused(raster, flight, tmp_path):
 
 
 def test_a_sensor_with_other_bands_is_refused(raster, flight, tmp_path):
-    with pytest.raises(InputError, match="--sensor sequoia lists 4 bands but the mosaic has 5"):
+    with pytest.raises(InputError, match="`sensor` sequoia lists 4 bands but the mosaic has 5"):
         map_trees(raster(flight(FIVE)), tmp_path / "t.gpkg", sensor="sequoia")
 
 
@@ -273,7 +273,7 @@ REFUSED = {
     "ndvi_validation.tif": "Cannot tell which band",
     "soy_dsm.tif": "Cannot tell which band",
     "soy_dtm.tif": "Cannot tell which band",
-    "rgb_uint16.tif": "--pixel-size",
+    "rgb_uint16.tif": "`pixel_size`",
     "orthophoto.tif": "50 cm, too coarse",
 }
 

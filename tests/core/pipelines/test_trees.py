@@ -147,7 +147,7 @@ def test_heights_from_a_canopy_model_or_from_surface_and_terrain(trees, raster, 
         raster(np.full((20, 24), 200, np.float32), "dtm.tif", cm=100),
     )
     assert np.allclose(trees(raster(scene), dsm=dsm, dtm=dtm)[0].height_m, by_chm.height_m, equal_nan=True)
-    with pytest.raises(InputError, match="--dsm"):
+    with pytest.raises(InputError, match="`dsm`"):
         trees(raster(scene), dtm=dtm)
     with pytest.raises(InputError, match="does not overlap"):
         trees(raster(scene), chm=raster(height, "far.tif", crs="EPSG:32633"))

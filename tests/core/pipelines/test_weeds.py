@@ -57,7 +57,7 @@ def test_the_bands_choose_the_model(raster, discs, tmp_path, caplog):
 
 def test_a_missing_band_is_named_with_a_model_that_fits(raster, discs, tmp_path):
     with pytest.raises(
-        InputError, match=r"needs nir, but the mosaic has only red, green, blue.*--model weeds-rgb"
+        InputError, match=r"needs nir, but the mosaic has only red, green, blue.*`model` weeds-rgb"
     ):
         map_weeds(raster(discs((9, 9), []), cm=1), tmp_path / "weeds.gpkg", model="weeds-nir")
 
