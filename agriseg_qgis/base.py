@@ -17,7 +17,7 @@ from ..errors import InputError, Message, SetupError
 from ..options import flag
 from .engine.python import ROOT
 from .prompt import PROMPT
-from .text import escaped, paragraphs, tr
+from .text import escape, read_paragraphs, tr
 
 Parameters = dict[str, Any]
 ICON = str(ROOT / "resources" / "icon.svg")
@@ -54,13 +54,13 @@ class Algorithm(QgsProcessingAlgorithm):
         return QIcon(ICON)
 
     def shortDescription(self) -> str:
-        return paragraphs(self)[0]
+        return read_paragraphs(self)[0]
 
     def shortHelpString(self) -> str:
         advanced = Qgis.ProcessingParameterFlag.Advanced
         in_view_first = sorted(self.parameterDefinitions(), key=lambda p: bool(p.flags() & advanced))
-        described = [f"<b>{p.description()}</b>: {escaped(p.help())}" for p in in_view_first]
-        return "\n".join([*map(escaped, paragraphs(self)), *described])
+        described = [f"<b>{p.description()}</b>: {escape(p.help())}" for p in in_view_first]
+        return "\n".join([*map(escape, read_paragraphs(self)), *described])
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback

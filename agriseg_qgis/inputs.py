@@ -42,7 +42,7 @@ def raster_file(layer: QgsRasterLayer) -> str:
     return layer.source()
 
 
-def as_geotiff(file: str, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> str:
+def copy_to_geotiff(file: str, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> str:
     """A temporary copy of a raster in a format that only QGIS can read, such as ECW."""
 
     def go_on(done: float, *_: object) -> bool:
@@ -61,7 +61,7 @@ def as_geotiff(file: str, context: QgsProcessingContext, feedback: QgsProcessing
     return copy
 
 
-def overrides(layer: QgsRasterLayer) -> dict[str, Any]:
+def read_overrides(layer: QgsRasterLayer) -> dict[str, Any]:
     """The CRS and no-data value that the user set in the layer's properties."""
     provider, found = layer.dataProvider(), {}
     if layer.crs().isValid() and layer.crs() != provider.crs():
@@ -74,21 +74,26 @@ def overrides(layer: QgsRasterLayer) -> dict[str, Any]:
     return found
 
 
-def plain_file(value: Any, layer: QgsVectorLayer | None, source: QgsProcessingFeatureSource) -> str | None:
+def find_plain_file(value: Any, layer: QgsVectorLayer | None, source: QgsProcessingFeatureSource) -> str | None:
     """A large layer's own file, if that is all there is to it; exporting it would take longer than the job."""
-    chosen = isinstance(value, QgsProcessingFeatureSourceDefinition)
-    if not layer or chosen or layer.providerType() != "ogr" or source.featureCount() < LARGE:
+    is_selection = isinstance(value, QgsProcessingFeatureSourceDefinition)
+    if not layer or is_selection or layer.providerType() != "ogr" or source.featureCount() < LARGE:
         return None
-    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
-    changed = layer.isModified() or layer.subsetString() or layer.fields() != layer.dataProvider().fields()
-    if changed or layer.crs() != layer.dataProvider().crs() or Path(parts["path"]).suffix not in VECTOR_DRIVERS:
-        return None
-    return (
-        None if parts.get("layerId") else "|layername=".join(filter(None, [parts["path"], parts.get("layerName")]))
+    provider = layer.dataProvider()
+    differs_from_file = (
+        layer.isModified()
+        or layer.subsetString()
+        or layer.fields() != provider.fields()
+        or layer.crs() != provider.crs()
     )
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    path, name = parts["path"], parts.get("layerName")
+    if differs_from_file or Path(path).suffix not in VECTOR_DRIVERS or parts.get("layerId"):
+        return None
+    return f"{path}|layername={name}" if name else path
 
 
-def extent_file(
+def export_extent(
     extent: QgsRectangle,
     crs: QgsCoordinateReferenceSystem,
     area: QgsProcessingFeatureSource | None,
@@ -103,10 +108,10 @@ def extent_file(
     layer.setCrs(crs)
     for part in shape.asGeometryCollection():
         layer.dataProvider().addFeature(QgsVectorLayerUtils.createFeature(layer, part))
-    return exported(layer, context)
+    return export_layer(layer, context)
 
 
-def exported(
+def export_layer(
     source: QgsProcessingFeatureSource | QgsVectorLayer,
     context: QgsProcessingContext,
     layer: QgsVectorLayer | None = None,

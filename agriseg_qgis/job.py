@@ -19,10 +19,10 @@ from ..options import OUTPUTS, flag
 from . import systems
 from .base import Algorithm, Parameters
 from .engine.run import arguments, run
-from .inputs import as_geotiff
+from .inputs import copy_to_geotiff
 from .metadata import file_of
 from .outputs import Destination
-from .parameters import parameters, shown
+from .parameters import dialog_options, make_parameters
 from .text import tr
 from .values import Values
 
@@ -38,7 +38,7 @@ class JobAlgorithm(Algorithm):
         cls.title, cls.__doc__ = cls.job.title, cls.job.__doc__
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        for parameter in parameters(self.job):
+        for parameter in make_parameters(self.job):
             self.addParameter(parameter)
         for name, label in self.job.totals.items():
             self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
@@ -65,7 +65,7 @@ class JobAlgorithm(Algorithm):
     ) -> Parameters:
         if self.refusal:
             raise InputError(self.refusal)
-        outputs = [name for name, option in shown(self.job).items() if option.kind in OUTPUTS]
+        outputs = [name for name, option in dialog_options(self.job).items() if option.kind in OUTPUTS]
         destinations = {name: Destination(self, name.upper(), parameters, context) for name in outputs}
         paths: Parameters = {name: destination.path for name, destination in destinations.items()}
         # The engine sees only copies of these layers, so it cannot guard them.
@@ -77,10 +77,10 @@ class JobAlgorithm(Algorithm):
         for title, (heads, *rows) in said["tables"].items():
             feedback.pushInfo(tr(title))
             for row in rows:
-                feedback.pushInfo(", ".join(f"{head}: {_rounded(cell)}" for head, cell in zip(heads, row)))
+                feedback.pushInfo(", ".join(f"{head}: {_round_total(cell)}" for head, cell in zip(heads, row)))
         if SHOWN_TOTALS.get() in (None, self.job):
             for name, value in said["totals"].items():
-                feedback.pushInfo(f"{tr(self.job.totals[name])}: {_rounded(value)}")
+                feedback.pushInfo(f"{tr(self.job.totals[name])}: {_round_total(value)}")
         for name, path in said["outputs"].items():
             results[name.upper()] = destinations[name].deliver(path, self.source_name, self.styles.get(name))
         return results
@@ -96,18 +96,18 @@ class JobAlgorithm(Algorithm):
                 if error.path not in waiting:
                     raise
                 waiting.remove(error.path)
-                copy = as_geotiff(error.path, context, feedback)
+                copy = copy_to_geotiff(error.path, context, feedback)
                 words = [word.replace(error.path, copy) if word.endswith(error.path) else word for word in words]
 
     def spell_option(self, option: str) -> str:
         """By its label in the dialog. Two options are properties of the layer instead."""
-        labels = {name: f"“{tr(described.label)}”" for name, described in shown(self.job).items()}
+        labels = {name: f"“{tr(described.label)}”" for name, described in dialog_options(self.job).items()}
         labels["crs"] = tr("a CRS in the layer's properties")
         labels["nodata"] = tr("the layer a no-data value of")
         return labels.get(option, flag(option))
 
 
-def _rounded(value: object) -> object:
+def _round_total(value: object) -> object:
     if value is None:
         return tr("not determined")
     return round(value, 4) if isinstance(value, float) else value

@@ -44,7 +44,8 @@ class Destination:
         self.algorithm, self.name, self.parameters, self.context = algorithm, name, parameters, context
         kind = algorithm.parameterDefinition(name).type()
         self.vector = kind == "sink"
-        target = _target(value := parameters.get(name), context)
+        value = parameters.get(name)
+        target = _target(value, context)
         appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
         is_file = Path(target).suffix.lower() in VECTOR_DRIVERS and not target.startswith("memory:")
         self.temporary = target == "TEMPORARY_OUTPUT" or target.startswith("memory:")
@@ -66,7 +67,7 @@ class Destination:
 
     def deliver(self, written: str, source_name: str, style: str | None) -> str:
         """The result's value, once the engine has written its file."""
-        result = self._fill_sink(written) if self.through_sink else self._layer_in(written)
+        result = self._fill_sink(written) if self.through_sink else self._name_layer(written)
         if self.context.willLoadLayerOnCompletion(result):
             details = self.context.layerToLoadOnCompletionDetails(result)
             label = self.algorithm.parameterDefinition(self.name).description()
@@ -75,15 +76,18 @@ class Destination:
             details.setPostProcessor(Styler(style))
         return result
 
-    def _layer_in(self, path: str) -> str:
+    def _name_layer(self, path: str) -> str:
         """A GeoPackage may hold other layers, and then its path alone would open the wrong one."""
         if not self.vector or len(QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(path)) < 2:
             return path
-        layer, to_load = f"{path}|layername={layer_name(path)}", self.context.layersToLoadOnCompletion()
-        self.context.setLayersToLoadOnCompletion({layer if k == self.path else k: v for k, v in to_load.items()})
+        layer = f"{path}|layername={layer_name(path)}"
+        to_load = self.context.layersToLoadOnCompletion()
+        if self.path in to_load:
+            to_load[layer] = to_load.pop(self.path)
+        self.context.setLayersToLoadOnCompletion(to_load)
         return layer
 
-    def _kept(self, layer: QgsVectorLayer) -> str:
+    def _keep_in_file(self, layer: QgsVectorLayer) -> str:
         self.context.temporaryLayerStore().addMapLayer(layer)
         value = self.parameters.get(self.name)
         if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
@@ -95,10 +99,10 @@ class Destination:
 
     def _fill_sink(self, path: str) -> str:
         layer = QgsVectorLayer(path)
-        layer.setCrs(systems.lasting(layer.crs()))
+        layer.setCrs(systems.find_kept(layer.crs()))
         word = notes_of(layer)
         if self.temporary and layer.featureCount() > MOST_IN_MEMORY:
-            return self._kept(layer)
+            return self._keep_in_file(layer)
         fields = QgsFields(layer.fields())
         fields.remove(0)  # The GeoPackage's own key.
         sink, result = self.algorithm.parameterAsSink(

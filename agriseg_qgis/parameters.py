@@ -49,68 +49,74 @@ SHAPES_IN = {
 }
 
 
-def shown(job: type[Job]) -> dict[str, Option]:
+def dialog_options(job: type[Job]) -> dict[str, Option]:
     """The options that are parameters: the main inputs first, and outputs last."""
-    named = [(name, option) for name, option in options(job).items() if name not in IMPLIED]
-    return dict(
-        sorted(named, key=lambda pair: (pair[1].kind in OUTPUTS, not pair[1].required and pair[0] != "input"))
-    )
+
+    def rank(name: str) -> tuple[bool, bool]:
+        is_main = described[name].required or name == "input"
+        return described[name].kind in OUTPUTS, not is_main
+
+    described = options(job)
+    return {name: described[name] for name in sorted(described, key=rank) if name not in IMPLIED}
 
 
-def parameters(job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
-    described = shown(job)
+def make_parameters(job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
+    described = dialog_options(job)
     for name, option in described.items():
         key = name.upper()
         if option.kind == "model":
-            yield from _model(key, option, job)
+            yield from _make_model_parameters(key, option, job)
             continue
-        yield parameter(key, option)
+        yield make_parameter(key, option)
         if name == "area" and issubclass(job, MosaicJob):
             text = "For a quick try, take the map's current extent with the button beside this box."
-            yield _described(QgsProcessingParameterExtent(EXTENT, tr("Only this extent"), optional=True), text)
+            yield _add_help(QgsProcessingParameterExtent(EXTENT, tr("Only this extent"), optional=True), text)
         if name == "sensor":
-            yield from _bands(next(name for name, other in described.items() if other.kind == "rasters").upper())
+            mosaic = next(other_name for other_name, other in described.items() if other.kind == "rasters")
+            yield from _make_band_parameters(mosaic.upper())
         if option.kind == "labels":
             text = "Pictures with labelme files or masks, instead of layers."
-            yield parameter(LABEL_FOLDER, Option("folder", "Folder of labelled pictures", text, advanced=True))
+            yield make_parameter(
+                LABEL_FOLDER, Option("folder", "Folder of labelled pictures", text, advanced=True)
+            )
 
 
-def _model(key: str, option: Option, job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
+def _make_model_parameters(key: str, option: Option, job: type[Job]) -> Iterator[QgsProcessingParameterDefinition]:
     """A list of the bundled models, and a file that takes its place."""
     first = "Automatic" if issubclass(job, MosaicJob) and not option.required else "None, or the file below"
     choices = [tr(first), *(f"{name}: {tr(BUNDLED[name])}" for name in job.models)]
     listed = QgsProcessingParameterEnum(f"{key}_NAME", tr(option.label), choices, defaultValue=0)
-    yield _described(listed, "One of the models that come with AgriSeg.")
+    yield _add_help(listed, "One of the models that come with AgriSeg.")
     # Values are checked against the filter, and a bundled model's name has no extension.
     files = tr("Models (*.onnx);;All files (*)")
     file = QgsProcessingParameterFile(key, tr(f"{option.label} file"), fileFilter=files, optional=True)
-    yield _described(file, f"Instead of one from the list. {option.help}", option.advanced)
+    yield _add_help(file, f"Instead of one from the list. {option.help}", option.advanced)
 
 
-def _bands(mosaic: str) -> Iterator[QgsProcessingParameterDefinition]:
+def _make_band_parameters(mosaic: str) -> Iterator[QgsProcessingParameterDefinition]:
     for role, label in ROLES.items():
         band = QgsProcessingParameterBand(f"{role.upper()}_BAND", tr(f"{label} band"), None, mosaic, optional=True)
-        yield _described(band, "Where the mosaic does not name it.", True)
+        yield _add_help(band, "Where the mosaic does not name it.", advanced=True)
     more = QgsProcessingParameterMultipleLayers(
         MORE_BANDS, tr("More bands or tiles"), Source.Raster, optional=True
     )
-    yield _described(
+    yield _add_help(
         more,
         "The mosaic's other tiles; or the layers of a flight's other bands, if their names say which.",
-        True,
+        advanced=True,
     )
     for role, label in ROLES.items():
-        yield parameter(
+        yield make_parameter(
             f"{role.upper()}_LAYER",
             Option("raster", f"{label} layer", "Where this band is a file of its own.", advanced=True),
         )
 
 
-def parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
-    return _described(_bare(name, option), option.help, option.advanced)
+def make_parameter(name: str, option: Option) -> QgsProcessingParameterDefinition:
+    return _add_help(_make_definition(name, option), option.help, option.advanced)
 
 
-def _described(
+def _add_help(
     definition: QgsProcessingParameterDefinition, text: str, advanced: bool = False
 ) -> QgsProcessingParameterDefinition:
     definition.setHelp(tr(text))
@@ -119,10 +125,11 @@ def _described(
     return definition
 
 
-def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
+def _make_definition(name: str, option: Option) -> QgsProcessingParameterDefinition:
+    """The type of parameter that suits the option's kind."""
     kind, label = option.kind, tr(option.label)
     common = {"defaultValue": option.default, "optional": not option.required and option.default is None}
-    made = {**common, "createByDefault": option.required or option.usual}
+    destination = {**common, "createByDefault": option.required or option.usual}
     if kind in ("rasters", "raster"):
         return QgsProcessingParameterRasterLayer(name, label, **common)
     if kind in SHAPES_IN:
@@ -134,15 +141,16 @@ def _bare(name: str, option: Option) -> QgsProcessingParameterDefinition:
         behaviour = getattr(Qgis.ProcessingFileParameterBehavior, kind.title())
         return QgsProcessingParameterFile(name, label, behaviour, fileFilter=tr("All files (*)"), **common)
     if kind in FILTERS:
-        return QgsProcessingParameterFileDestination(name, label, tr(FILTERS[kind]), **made)
+        return QgsProcessingParameterFileDestination(name, label, tr(FILTERS[kind]), **destination)
     if kind == "folder_out":
-        return QgsProcessingParameterFolderDestination(name, label, **made)
+        return QgsProcessingParameterFolderDestination(name, label, **destination)
     if kind == "raster_out":
-        return QgsProcessingParameterRasterDestination(name, label, **made)
+        return QgsProcessingParameterRasterDestination(name, label, **destination)
     if kind in OUTPUTS:
-        return QgsProcessingParameterFeatureSink(name, label, SHAPES_OUT[kind], **made)
+        return QgsProcessingParameterFeatureSink(name, label, SHAPES_OUT[kind], **destination)
     if option.limits:
-        numbers, (low, high) = Qgis.ProcessingNumberParameterType, option.limits
+        numbers = Qgis.ProcessingNumberParameterType
+        low, high = option.limits
         number = QgsProcessingParameterNumber(
             name,
             label,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QMessageBox
 
-from .text import escaped, tr
+from .text import escape, tr
 
 
 class Prompt(QObject):
@@ -21,7 +21,7 @@ class Prompt(QObject):
         if self.box:  # A batch fails row after row.
             return
         self.box = box = QMessageBox(
-            QMessageBox.Icon.Information, "AgriSeg", escaped(cause), QMessageBox.StandardButton.Cancel
+            QMessageBox.Icon.Information, "AgriSeg", escape(cause), QMessageBox.StandardButton.Cancel
         )
         box.setTextFormat(Qt.TextFormat.RichText)
         button = box.addButton(tr("Set up…"), QMessageBox.ButtonRole.AcceptRole)

@@ -18,7 +18,7 @@ from . import systems
 from .base import Algorithm, Parameters
 from .engine.python import ROOT
 from .job import SHOWN_TOTALS
-from .parameters import parameter
+from .parameters import make_parameter
 from .text import tr
 
 
@@ -42,7 +42,9 @@ class ReadyModel(Algorithm):
             self.addParameter(definition)
         for name, (_, job, option) in self.outputs.items():
             self.addParameter(
-                parameter(name, replace(options(job)[option], required=name == "OUTPUT", usual=name != "FOLDER"))
+                make_parameter(
+                    name, replace(options(job)[option], required=name == "OUTPUT", usual=name != "FOLDER")
+                )
             )
         for name, label in self.last.totals.items():
             self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))

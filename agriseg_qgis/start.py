@@ -25,7 +25,7 @@ from .engine.folders import home
 from .engine.install import Installation
 from .engine.python import ROOT, SETTING, interpreter, proxies
 from .engine.run import run
-from .parameters import parameter
+from .parameters import make_parameter
 from .styles import Styler
 from .text import tr
 
@@ -63,7 +63,7 @@ class Setup(Algorithm):
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         for name, option in SETUP.items():
-            self.addParameter(parameter(name.upper(), option))
+            self.addParameter(make_parameter(name.upper(), option))
         self.addOutput(QgsProcessingOutputString("ENGINE", tr("The engine's Python")))
 
     def work(

@@ -79,12 +79,12 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             for number, name in enumerate(layer.fields().names()):
                 layer.setFieldAlias(number, tr(ALIASES.get(name, "")))
             if self.style == "trees" and {"row", "position"} <= {*layer.fields().names()}:
-                layer.setLabeling(_numbers())
+                layer.setLabeling(_label_positions())
                 layer.setLabelsEnabled(True)
         layer.triggerRepaint()
 
 
-def _numbers() -> QgsVectorLayerSimpleLabeling:
+def _label_positions() -> QgsVectorLayerSimpleLabeling:
     """Row and position on each tree. A style file would have to name a font, which QGIS may then download."""
     text, settings = QgsTextFormat(), QgsPalLayerSettings()
     text.setSize(8)

@@ -20,7 +20,7 @@ def keep(crs: QgsCoordinateReferenceSystem) -> None:
             _kept[text] = QgsCoordinateReferenceSystem(text)
 
 
-def lasting(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
+def find_kept(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
     """The kept CRS that is the same. One with no code may come back from a file under another name."""
     if crs.authid():
         return _kept.get(crs.authid(), crs)

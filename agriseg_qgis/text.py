@@ -12,10 +12,10 @@ def tr(text: str) -> str:
     return QCoreApplication.translate("AgriSeg", text.encode())
 
 
-def paragraphs(documented: object) -> list[str]:
+def read_paragraphs(documented: object) -> list[str]:
     """Of a docstring, translated."""
     return [tr(" ".join(paragraph.split())) for paragraph in (inspect.getdoc(documented) or "").split("\n\n")]
 
 
-def escaped(text: str) -> str:
+def escape(text: str) -> str:
     return html.escape(text, quote=False)

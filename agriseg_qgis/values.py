@@ -20,8 +20,10 @@ from ..errors import InputError, Mention, Message
 from ..jobs import GroundJob, Job
 from ..options import INPUTS, OUTPUTS, VECTORS, Option
 from . import inputs
-from .parameters import EXTENT, LABEL_FOLDER, MORE_BANDS, ROLES, shown
+from .parameters import EXTENT, LABEL_FOLDER, MORE_BANDS, ROLES, dialog_options
 from .text import tr
+
+PLAIN_TYPES = {"number": "Double", "integer": "Int", "flag": "Boolean"}  # As in `parameterAsDouble`.
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,27 @@ class Values:
     context: QgsProcessingContext
 
     def options(self) -> dict[str, Any]:
+        """The options that the user gave, by name. Outputs are left to `Destination`."""
+        described = dialog_options(self.job)
         found: dict[str, Any] = {}
-        for name, option in shown(self.job).items():
+        for name, option in described.items():
             key = name.upper()
             if option.kind not in OUTPUTS and self._given(key):
                 found[name] = self._value(key, option)
             elif option.kind == "model" and self._given(f"{key}_NAME"):
-                found[name] = ("", *self.job.models)[self._read("Enum", f"{key}_NAME")] or None
-        for name, option in shown(self.job).items():
-            if name in found and (option.kind == "rasters" or (name, option.kind) == ("input", "raster")):
+                found[name] = (None, *self.job.models)[self._read("Enum", f"{key}_NAME")]
+
+        # The main raster's layer says more than its file does. This needs the other options first.
+        for name in list(found):
+            is_mosaic = described[name].kind == "rasters"
+            if is_mosaic or (name == "input" and described[name].kind == "raster"):
                 layer = self._raster(name.upper())
-                found |= inputs.overrides(layer) if issubclass(self.job, GroundJob) else {}
-                found |= self._bands(name, layer, found) if option.kind == "rasters" else {}
+                if issubclass(self.job, GroundJob):
+                    found |= inputs.read_overrides(layer)
+                if is_mosaic:
+                    found |= self._bands(name, layer, found)
         if self._given(EXTENT):
-            crs = self._read("ExtentCrs", EXTENT)
-            crs = crs if crs.isValid() else self._raster("INPUT").crs()
-            area = self._source("AREA") if self._given("AREA") else None
-            found["area"] = inputs.extent_file(self._read("Extent", EXTENT), crs, area, self.context)
+            found["area"] = self._export_extent()
         if self._given(LABEL_FOLDER):
             if "labels" in found:
                 raise InputError(tr("Give either a layer of labels or a folder of labelled pictures, not both."))
@@ -59,7 +65,7 @@ class Values:
         """Those that the job reads."""
         keys = [
             name.upper()
-            for name, option in shown(self.job).items()
+            for name, option in dialog_options(self.job).items()
             if option.kind in INPUTS and option.kind != "model"
         ]
         found = [self._any_layer(key) for key in keys if self._given(key)]
@@ -67,7 +73,7 @@ class Values:
 
     def source_name(self) -> str:
         """What results are named after."""
-        kind = shown(self.job)["input"].kind
+        kind = dialog_options(self.job)["input"].kind
         if kind == "model" or not self._given("INPUT"):
             return ""
         if kind in VECTORS:
@@ -77,17 +83,22 @@ class Values:
     def _bands(self, name: str, mosaic: QgsRasterLayer, found: dict[str, Any]) -> dict[str, Any]:
         """The flight's files, and the roles that the user picked for their bands."""
         layers = {inputs.raster_file(layer): layer for layer in (mosaic, *self._read("LayerList", MORE_BANDS))}
-        picks: dict[tuple[str, int], str] = {}
+        picks: dict[tuple[str, int], str] = {}  # Roles, by file and band number.
         for role in ROLES:
-            band, other = f"{role.upper()}_BAND", f"{role.upper()}_LAYER"
-            layer = self._raster(other) if self._given(other) else mosaic
-            number = self._read("Int", band) if self._given(band) else 0
-            if layer is not mosaic or self._given(other) or number > 0:
-                if self._given(other) and number > 0:
-                    raise InputError(tr("Give either a band or a layer for {}, not both.").format(role))
-                layers.setdefault(file := inputs.raster_file(layer), layer)
-                if number > layer.bandCount() or picks.setdefault((file, max(number, 1)), role) != role:
-                    raise InputError(tr("The band for {} is not there, or has another role too.").format(role))
+            band_key, layer_key = f"{role.upper()}_BAND", f"{role.upper()}_LAYER"
+            number = self._read("Int", band_key) if self._given(band_key) else 0
+            has_band, has_layer = number > 0, self._given(layer_key)
+            if has_band and has_layer:
+                raise InputError(tr("Give either a band or a layer for {}, not both.").format(role))
+            if not (has_band or has_layer):
+                continue
+            layer = self._raster(layer_key) if has_layer else mosaic
+            file = inputs.raster_file(layer)
+            band = file, max(number, 1)
+            if number > layer.bandCount() or band in picks:
+                raise InputError(tr("The band for {} is not there, or has another role too.").format(role))
+            layers.setdefault(file, layer)
+            picks[band] = role
         if picks and found.get("bands"):
             raise InputError(
                 Message(tr("Either pick bands, or list them in "), Mention("bands"), tr("; not both."))
@@ -97,24 +108,27 @@ class Values:
         ]
         return {name: list(layers), **({"bands": ",".join(roles)} if picks else {})}
 
+    def _export_extent(self) -> str:
+        crs = self._read("ExtentCrs", EXTENT)
+        if not crs.isValid():
+            crs = self._raster("INPUT").crs()
+        area = self._source("AREA") if self._given("AREA") else None
+        return inputs.export_extent(self._read("Extent", EXTENT), crs, area, self.context)
+
     def _value(self, key: str, option: Option) -> Any:
+        """A layer as a file that the engine can read, and anything else as it is."""
         if option.kind in ("rasters", "raster"):
             return inputs.raster_file(self._raster(key))
         if option.kind in VECTORS:
             source, layer = self._source(key), self._any_layer(key)
-            return inputs.plain_file(self.parameters[key], layer, source) or inputs.exported(
-                source, self.context, layer
-            )
+            own_file = inputs.find_plain_file(self.parameters[key], layer, source)
+            return own_file or inputs.export_layer(source, self.context, layer)
         if option.kind in ("layer", "labels"):
             layer = self._layer(key)
-            return (
-                inputs.exported(layer, self.context)
-                if isinstance(layer, QgsVectorLayer)
-                else inputs.raster_file(layer)
-            )
-        return self._read(
-            {"number": "Double", "integer": "Int", "flag": "Boolean"}.get(option.kind, "String"), key
-        )
+            if isinstance(layer, QgsVectorLayer):
+                return inputs.export_layer(layer, self.context)
+            return inputs.raster_file(layer)
+        return self._read(PLAIN_TYPES.get(option.kind, "String"), key)
 
     def _given(self, key: str) -> bool:
         return self.algorithm.parameterDefinition(key) is not None and self.parameters.get(key) not in (None, "")

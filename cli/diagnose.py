@@ -13,7 +13,7 @@ from ..choices import DEVICES
 from ..errors import InputError
 from .report import Report
 
-LIBRARIES = ("openvino", "rasterio", "pyogrio", "shapely", "numpy", "torch", "timm", "distributed")
+LIBRARIES = ("openvino", "rasterio", "geopandas", "pyogrio", "shapely", "numpy", "torch", "timm", "distributed")
 
 
 def add(commands: argparse._SubParsersAction[Any]) -> None:

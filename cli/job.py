@@ -26,7 +26,7 @@ def add(commands: argparse._SubParsersAction[Any], kind: type[Job]) -> None:
             several = "+" if option.required else "*"
             command.add_argument(name, nargs=several if option.kind == "rasters" else None, **_details(option))
         else:
-            flags = ["-o"] * (name == "output") + [flag(name)]
+            flags = ["-o", flag(name)] if name == "output" else [flag(name)]
             command.add_argument(*flags, required=option.required, default=option.default, **_details(option))
     command.set_defaults(run=partial(_run, kind))
 

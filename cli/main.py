@@ -17,7 +17,7 @@ from .. import __version__
 from ..errors import InputError
 from ..jobs import JOBS
 from . import demo, diagnose, job, models
-from .report import JsonLines, Terminal, listening
+from .report import JsonLines, Terminal, listen
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -44,7 +44,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     report = JsonLines() if "--json" in words[:2] else Terminal()
-    _tune()
+    _tune_libraries()
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # The libraries' warnings are for programmers.
     for stream in (sys.stdout, sys.stderr):
@@ -53,8 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        with listening(report):
-            arguments = parser().parse_args(_joined(words))
+        with listen(report):
+            arguments = parser().parse_args(_join_bands(words))
             if arguments.attached:
                 _cancel_when_input_closes()
             arguments.run(arguments, report)
@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _tune() -> None:
+def _tune_libraries() -> None:
     """Blocks already keep every core busy, so libraries need no threads; and their arrays' memory is reused."""
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
@@ -76,7 +76,7 @@ def _tune() -> None:
             ctypes.CDLL(None).mallopt(setting, megabytes << 20)
 
 
-def _joined(words: list[str]) -> list[str]:
+def _join_bands(words: list[str]) -> list[str]:
     """In `--bands -,red,nir`, argparse would take the roles for another option."""
     if "--bands" not in words[:-1]:
         return words

@@ -46,9 +46,9 @@ class Terminal(logging.Handler):
         self._end_bar()
         self._say_waiting()
         for name, value in _totals(job, result).items():
-            _print(f"{job.totals[name]}: {_shown(value)}")
+            _print(f"{job.totals[name]}: {_format_total(value)}")
         for title, rows in result.tables.items():
-            _print(f"\n{title}\n{_aligned(rows)}")
+            _print(f"\n{title}\n{_align_table(rows)}")
         for path in result.outputs.values():
             _print(f"Wrote {path}")
 
@@ -125,7 +125,7 @@ def _print(line: str, stream: TextIO | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _shown(total: float | None) -> str:
+def _format_total(total: float | None) -> str:
     if total is None:
         return "not determined"
     return str(total) if isinstance(total, int) else format(total, ".2f" if total > 1 else ".4f")
@@ -135,14 +135,14 @@ def _totals(job: Job, result: Result) -> dict[str, float | None]:
     return {name: result.totals[name] for name in job.totals if name in result.totals}
 
 
-def _aligned(rows: list[list[Any]]) -> str:
+def _align_table(rows: list[list[Any]]) -> str:
     cells = [[f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.rjust, row, widths, strict=True)) for row in cells)
 
 
 @contextmanager
-def listening(report: Report) -> Iterator[None]:
+def listen(report: Report) -> Iterator[None]:
     log = logging.getLogger("agriseg")
     log.setLevel(logging.INFO)
     log.addHandler(report)

@@ -21,6 +21,7 @@ from .python import PINS, ROOT, environment, network_environment, pins_digest, p
 from .run import run
 
 UV = "uv==0.14.0"
+DOWNLOAD_SHARE, DOWNLOADED_PCT = 0.12, 78
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Installation:
         discard_old_engines()
         engine = next_engine()
         try:
-            uv = [self._uv(), "--no-progress", "--directory", str(home()), *["--offline"] * bool(self.wheels)]
+            uv = [self._uv(), "--no-progress", "--directory", str(home())]
+            if self.wheels:
+                uv.append("--offline")
             self._make_environment(uv, engine, build)
             self._install_libraries(uv, engine, extras)
             working = self._test(str(python_in(engine)), extras)
@@ -147,7 +150,7 @@ class Installation:
         own = {"UV_CACHE_DIR": str(home() / "downloads"), "UV_PYTHON_INSTALL_DIR": str(home() / "python")}
         # A company's proxy is trusted by the system's certificates, not by uv's own.
         variables = variables or {**environment(), **own, "UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300"}
-        status = call(command, variables, self.feedback, self._heard)
+        status = call(command, variables, self.feedback, self._hear)
         if self.feedback.isCanceled():
             raise QgsProcessingException(tr("Cancelled."))
         if status and must:
@@ -156,10 +159,12 @@ class Installation:
             )
         return not status
 
-    def _heard(self, line: str) -> None:
+    def _hear(self, line: str) -> None:
         self.feedback.pushConsoleInfo(line)
         if line.lstrip().startswith("Downloaded"):
-            self.feedback.setProgress(self.feedback.progress() + 0.12 * (78 - self.feedback.progress()))
+            # The number of downloads is not known, so each takes the bar a part of the way that is left.
+            done = self.feedback.progress()
+            self.feedback.setProgress(done + DOWNLOAD_SHARE * (DOWNLOADED_PCT - done))
 
     def _step(self, percent: int, text: str) -> None:
         self.feedback.setProgress(percent)

@@ -19,6 +19,7 @@ from .python import ROOT, environment, interpreter
 
 CANCEL_SECONDS = 120  # Training first scores and saves its model.
 FIRST_ESTIMATE_S, ESTIMATES_S = 8, 30  # QGIS logs each, so they are few.
+IN_MINUTES_S = 90  # A longer time is given in minutes.
 
 
 def arguments(job: Job) -> list[str]:
@@ -89,10 +90,15 @@ class Clock:
 
     def at(self, done: float) -> None:
         self.feedback.setProgress(100 * done)
-        began, before = self.first = self.first or (time.monotonic(), done)
-        if (spent := time.monotonic() - began) >= self.due and before < done < 1:
-            self.due, left = round(spent) + ESTIMATES_S, spent * (1 - done) / (done - before)
-            minutes = tr("About {} minutes left.").format(round(left / 60))
-            self.feedback.setProgressText(
-                minutes if left > 90 else tr("About {} seconds left.").format(round(left))
-            )
+        now = time.monotonic()
+        self.first = self.first or (now, done)
+        began, done_before = self.first
+        spent = now - began
+        if spent < self.due or not done_before < done < 1:
+            return
+        self.due = round(spent) + ESTIMATES_S
+        left = spent * (1 - done) / (done - done_before)
+        if left > IN_MINUTES_S:
+            self.feedback.setProgressText(tr("About {} minutes left.").format(round(left / 60)))
+        else:
+            self.feedback.setProgressText(tr("About {} seconds left.").format(round(left)))

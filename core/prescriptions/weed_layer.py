@@ -68,7 +68,8 @@ def _guess_weed_classes(names: set[str], field: str, path: str) -> set[str]:
     if doubtful and not not_weeds & {"crop", "1"}:
         raise InputError(
             t"Cannot tell whether {_list_names(doubtful)} in the field {field} of {path} is a weed or the crop; "
-            t"list the weeds among {_list_names(names)} with {Mention('weed_classes')}, or write crop for the crop."
+            t"list the weeds among {_list_names(names)} with {Mention('weed_classes')}, "
+            t"or write crop for the crop."
         )
     return weeds
 

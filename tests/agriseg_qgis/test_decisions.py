@@ -94,7 +94,7 @@ def test_large_layers_pass_as_files(demo, expected, field, monkeypatch):
 
     monkeypatch.setattr(outputs, "MOST_IN_MEMORY", 5)
     monkeypatch.setattr(inputs, "LARGE", 5)
-    monkeypatch.setattr(inputs, "exported", None)
+    monkeypatch.setattr(inputs, "export_layer", None)
     assert run("agriseg:rows", INPUT=str(demo / "trees.gpkg"))["OUTPUT"].featureCount() == expected["trees"]
     run("agriseg:rows", True, INPUT=str(demo / "trees.gpkg"))
     assert loaded("trees numbered trees").providerType() == "ogr"

@@ -59,7 +59,7 @@ def test_qgis_4_is_told_the_raster_formats():
 
 def test_labels_get_their_colours(monkeypatch):
     monkeypatch.setattr(styles, "QgsTextFormat", text := MagicMock())
-    styles._numbers()
+    styles._label_positions()
     assert text().setColor.call_args.args[0].name() == "#ffffff"
 
 

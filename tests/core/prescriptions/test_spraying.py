@@ -93,6 +93,19 @@ def test_cells_lie_along_the_driving_direction_and_small_patches_grow(prescribe)
     assert zones[zones.rate > 0].total_bounds == pytest.approx([9, 20, 12, 21], abs=1e-4)
 
 
+def test_an_exclusion_is_no_saving(prescribe):
+    _, totals = prescribe([FIELD], exclude=POND)
+    assert totals["saved_l"] == pytest.approx(0, abs=1e-3) and totals["saving_pct"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_long_edge_stays_in_place_on_a_terminal_that_draws_it_straight_in_degrees(prescribe, tmp_path):
+    field, ditch = shapely.box(0, 0, 3000, 20), shapely.box(10, 9, 2990, 11)
+    prescribe([field], field - ditch, cell=5)
+    zones = read(tmp_path / "rx.shp").query("rate > 0")
+    drawn = zones.set_geometry(shapely.segmentize(zones.geometry, 1e-4), crs=4326).to_crs(32632).union_all()
+    assert (drawn & placed(ditch).buffer(-0.01)).area == 0
+
+
 def test_a_polygon_limit_costs_little_more_than_it_must(prescribe):
     free, limited = (prescribe(scattered(0, 300), buffer=0.2, max_polygons=most)[1] for most in (0, 200))
     assert free["count"] > 280 and 160 < limited["count"] <= 200 and limited["litres"] < 1.6 * free["litres"]
