@@ -31,7 +31,17 @@ def lint() -> None:
 
 def engine() -> None:
     others = (f"--ignore={folder}" for folder in (QGIS_TESTS, QT6_TESTS, WINDOWS_TESTS))
-    call(python("dev", "[dev]"), "-I", "-m", "pytest", "-ra", *others, cwd=ROOT)
+    call(
+        python("dev", "[dev]"),
+        "-I",
+        "-m",
+        "pytest",
+        "-ra",
+        "--numprocesses=2",
+        "--dist=worksteal",
+        *others,
+        cwd=ROOT,
+    )
 
 
 def install_qgis() -> Path:
@@ -67,7 +77,7 @@ def windows() -> None:
 
 
 def everything() -> None:
-    """The engine's tests run beside the rest, since many of both keep only one core busy."""
+    """The engine's tests run beside the rest, on two processes, since many keep only one core busy."""
     python("dev", "[dev]")
     with TemporaryFile("w+") as log:
         rest = subprocess.Popen([sys.executable, __file__, "lint", "qgis", "qt6"], stdout=log, stderr=log)

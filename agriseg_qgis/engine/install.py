@@ -12,7 +12,8 @@ from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ...errors import InputError, SetupError
+from ...errors import InputError, Message, SetupError
+from ...options import flag
 from ..text import tr
 from . import host
 from .folders import STAMP, current_engine, discard_old_engines, home, next_engine, python_in, read_stamp
@@ -62,7 +63,7 @@ class Installation:
         except (InputError, OSError, QgsProcessingException) as error:
             if self.feedback.isCanceled():
                 raise
-            self.feedback.pushInfo(str(error))
+            self.feedback.pushInfo(Message(error).spell(flag))
             return False
         return True
 
@@ -71,7 +72,7 @@ class Installation:
         try:
             run(["models", f"--fetch={self.wheels}"], self.feedback, python)
         except InputError as error:
-            self.feedback.pushWarning(str(error))
+            self.feedback.pushWarning(error.message.spell(flag))
 
     def _extras(self, installed: list[str]) -> list[str]:
         asked = {"train": self.training, "gpu": self.gpu, "cluster": self.cluster}

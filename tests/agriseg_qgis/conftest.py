@@ -49,6 +49,7 @@ def demo(tmp_path_factory, plugin):
     folder = tmp_path_factory.mktemp("démo [1]")
     for words in (
         "demo .",
+        "trees orchard.tif --model trees-fast -o fast.gpkg",
         "segment field.tif --model weeds-nir -o segmented.tif",
         "vectorize segmented.tif -o patches.gpkg",
         "vectorize segmented.tif -o ones.gpkg --values 1",
@@ -63,5 +64,5 @@ def expected(demo):
     """How many features the command line found."""
     return {
         name: QgsVectorLayer(str(demo / f"{name}.gpkg")).featureCount()
-        for name in ("trees", "weeds", "crop", "patches", "ones")
+        for name in ("trees", "fast", "weeds", "crop", "patches", "ones")
     }

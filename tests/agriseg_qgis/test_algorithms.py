@@ -44,7 +44,7 @@ def test_every_algorithm_and_parameter_has_help():
 def test_progress_rises_and_qgis_loads_none_of_the_engine(demo):
     feedback, seen = QgsProcessingFeedback(), []
     feedback.progressChanged.connect(seen.append)
-    run("maptrees", feedback, INPUT=str(demo / "orchard.tif"))
+    run("maptrees", feedback, INPUT=str(demo / "orchard.tif"), MODEL="trees-fast")
     assert len(seen) > 3 and seen == sorted(seen) and seen[-1] == 100
     assert "1 red, 2 green, 3 blue" in feedback.textLog()
     assert not {"agriseg.core", "torch", "rasterio", "openvino"} & set(sys.modules)
@@ -55,7 +55,14 @@ def test_cancel_fails_the_run_and_keeps_the_earlier_output(demo, tmp_path):
     feedback.progressChanged.connect(lambda _: feedback.cancel())
     output.write_text("earlier")
     with pytest.raises(QgsProcessingException, match="Cancelled"):
-        run("maptrees", feedback, INPUT=str(demo / "orchard.tif"), RESOLUTION=3, OUTPUT=str(output))
+        run(
+            "maptrees",
+            feedback,
+            INPUT=str(demo / "orchard.tif"),
+            MODEL="trees-fast",
+            RESOLUTION=3,
+            OUTPUT=str(output),
+        )
     # A slow machine keeps its finished blocks, to go on from.
     left = [path for path in tmp_path.rglob("*") if path.is_file() and "blocks" not in path.parts]
     assert [path.read_text() for path in left] == ["earlier"]
@@ -73,7 +80,10 @@ def test_the_area_of_interest_may_be_a_selection_of_unsaved_edits(demo):
     area.selectByExpression("x_min(@geometry) > 500001")
     assert area.selectedFeatureCount() == 1
     results = run(
-        "maptrees", INPUT=str(demo / "orchard.tif"), AREA=QgsProcessingFeatureSourceDefinition(area.id(), True)
+        "maptrees",
+        INPUT=str(demo / "orchard.tif"),
+        MODEL="trees-fast",
+        AREA=QgsProcessingFeatureSourceDefinition(area.id(), True),
     )
     assert results["COUNT"] > 20
     assert min(tree["x"] for tree in results["OUTPUT"].getFeatures()) >= 500_040
@@ -132,7 +142,7 @@ def test_a_quick_try_on_an_extent_with_a_listed_model(demo):
 def test_a_long_run_says_how_long_is_left(monkeypatch):
     from agriseg.agriseg_qgis.engine import run as engine
 
-    feedback, now = QgsProcessingFeedback(), iter([0, 0, 20])
+    feedback, now = QgsProcessingFeedback(), iter([0, 20])
     monkeypatch.setattr(engine, "time", SimpleNamespace(monotonic=now.__next__))
     clock = engine.Clock(feedback)
     for done in (0.5, 0.55):
@@ -150,11 +160,13 @@ def test_a_geopackage_with_other_layers_keeps_them_and_loads_the_right_one(demo,
     import processing
 
     farm = str(shutil.copy(demo / "crop.gpkg", tmp_path / "farm.gpkg"))
-    processing.runAndLoadResults("agriseg:maptrees", {"INPUT": str(demo / "orchard.tif"), "OUTPUT": farm})
-    assert [layer.featureCount() for layer in QgsProject.instance().mapLayers().values()] == [expected["trees"]]
+    processing.runAndLoadResults(
+        "agriseg:maptrees", {"INPUT": str(demo / "orchard.tif"), "MODEL": "trees-fast", "OUTPUT": farm}
+    )
+    assert [layer.featureCount() for layer in QgsProject.instance().mapLayers().values()] == [expected["fast"]]
     run("mapweeds", INPUT=str(demo / "field.tif"), OUTPUT=f"ogr:dbname='{farm}' table=\"weeds\" (geom)")
     counts = [QgsVectorLayer(f"{farm}|layername={name}").featureCount() for name in ("crop", "farm", "weeds")]
-    assert counts == [expected["crop"], expected["trees"], expected["weeds"]]
+    assert counts == [expected["crop"], expected["fast"], expected["weeds"]]
 
 
 def test_the_engine_gets_none_of_qgis_library_paths(monkeypatch):

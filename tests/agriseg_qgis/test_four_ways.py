@@ -117,7 +117,7 @@ def test_batch_goes_on_after_a_bad_row(qgis_iface, demo, classes, tmp_path, name
 def classes(demo):
     import processing
 
-    parameters = {"INPUT": str(demo / "orchard.tif"), "MODEL": "trees", "OUTPUT": str(demo / "classes.tif")}
+    parameters = {"INPUT": str(demo / "orchard.tif"), "MODEL": "trees-fast", "OUTPUT": str(demo / "classes.tif")}
     return processing.run("agriseg:segment", parameters)["OUTPUT"]
 
 
@@ -145,7 +145,7 @@ def chain(*steps):
 @pytest.mark.parametrize(
     ("mosaic", "steps", "found"),
     [
-        ("orchard", [("agriseg:maptrees", {}), ("native:centroids", {})], "trees"),
+        ("orchard", [("agriseg:maptrees", {"MODEL": "trees-fast"}), ("native:centroids", {})], "fast"),
         ("field", [("agriseg:mapweeds", {}), ("native:buffer", {"DISTANCE": 0.1})], "weeds"),
         (
             "field",
@@ -181,8 +181,10 @@ def test_qgis_process(qgis_process, demo, expected, tmp_path):
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)["results"]
 
-    trees = results("agriseg:maptrees", INPUT=demo / "orchard.tif", OUTPUT=tmp_path / "trees.shp")
-    assert trees["COUNT"] == count(tmp_path / "trees.shp") == expected["trees"]
+    trees = results(
+        "agriseg:maptrees", INPUT=demo / "orchard.tif", MODEL="trees-fast", OUTPUT=tmp_path / "trees.shp"
+    )
+    assert trees["COUNT"] == count(tmp_path / "trees.shp") == expected["fast"]
     assert (
         results("agriseg:mapweeds", INPUT=demo / "field.tif", OUTPUT=tmp_path / "w.gpkg")["COUNT"]
         == expected["weeds"]
