@@ -26,7 +26,7 @@ from .engine.install import Installation
 from .engine.python import ROOT, SETTING, interpreter, proxies
 from .engine.run import run
 from .parameters import make_parameter
-from .styles import Styler
+from .styles import MosaicStyler, Styler
 from .text import tr
 
 SETUP = {
@@ -50,7 +50,7 @@ SETUP = {
 class Setup(Algorithm):
     """Install the engine that runs the networks. This is needed once, and takes a few minutes.
 
-    It downloads about 300 MB into your own folder, needs no administrator, and changes nothing in QGIS's Python.
+    It downloads about 450 MB into your own folder, needs no administrator, and changes nothing in QGIS's Python.
     It uses QGIS's proxy settings, and ends with a self-test. Run it again to add an option, or to repair it.
 
     Example: press Run with nothing ticked, then try the demo.
@@ -133,7 +133,9 @@ class Demo(Algorithm):
                 tr("demo {}").format(tr(file.stem)), context.project(), file.stem, hint
             )
             details.layerSortKey, details.forceName = number, True
-            if file.suffix != ".tif":
+            if file.name == "field.tif":
+                details.setPostProcessor(MosaicStyler())
+            elif file.suffix != ".tif":
                 details.setPostProcessor(Styler(file.stem.replace("boundary", "zones")))
             context.addLayerToLoadOnCompletion(str(file), details)
         return {"OUTPUT": folder}

@@ -19,6 +19,7 @@ from .metadata import keep_notes, notes_of
 from .text import tr
 
 LABELLED_SCALE = 500
+HEADROOM = 1.4  # White is this many times as bright as the top of QGIS's own stretch.
 ALIASES = {
     "tree_id": "Tree",
     "area_m2": "Area (m²)",
@@ -62,7 +63,7 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
     # QGIS silently skips a post-processor whose Python object has been collected.
     alive: list[Styler] = []
 
-    def __init__(self, style: str | None) -> None:
+    def __init__(self, style: str | None = None) -> None:
         super().__init__()
         self.style = style
         Styler.alive.append(self)
@@ -81,6 +82,25 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             if self.style == "trees" and {"row", "position"} <= {*layer.fields().names()}:
                 layer.setLabeling(_label_positions())
                 layer.setLabelsEnabled(True)
+        layer.triggerRepaint()
+
+
+class MosaicStyler(Styler):
+    """One scale for all colours. QGIS stretches each 16-bit band by itself, which turns soil purple."""
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        renderer = layer.renderer()
+        stretches = (
+            renderer.redContrastEnhancement(),
+            renderer.greenContrastEnhancement(),
+            renderer.blueContrastEnhancement(),
+        )
+        white = HEADROOM * max(stretch.maximumValue() for stretch in stretches)
+        for stretch in stretches:
+            stretch.setMinimumValue(0)
+            stretch.setMaximumValue(white)
         layer.triggerRepaint()
 
 

@@ -27,12 +27,12 @@ def _count(label: str, text: str, low: int, high: int, default: int | None = Non
 
 @dataclass(frozen=True)
 class TrainJob(NetworkJob):
-    """Train a model on your own labels, or adapt one to your mosaic.
+    """Train a model on your own labels, or fine-tune one on your mosaic.
 
     Labels are polygons, a class raster, or a folder of pictures with labelme files or masks. Polygons with
     no class field are one class, and upright rectangles are boxes around objects. A fifth of the labelled
-    ground is kept apart, and the model that scores best on it is saved. Cancelling saves the best model
-    so far; run the same job again to go on.
+    area is used for validation, and the model that scores best there is saved. Cancelling saves the best model
+    so far; run the same job again to resume.
 
     Example: correct 30 trees of a map, draw an area around them, and train from the model trees for 3 minutes.
     """

@@ -30,7 +30,6 @@ SMALLEST_DIALOG = (820, 360)
 HELP_WIDTH = 300
 PANEL_WIDTH = 290
 JPEG_QUALITY = 75  # The pictures are part of the plugin's zip, so they are kept small.
-HEADROOM = 1.4  # White is this many times as bright as the top of QGIS's own stretch.
 LONGEST_RUN_S = 300
 
 
@@ -56,20 +55,6 @@ def find_layer(name: str) -> QgsMapLayer:
 
 def remove_layers(*names: str) -> None:
     QgsProject.instance().removeMapLayers([find_layer(name).id() for name in names])
-
-
-def show_true_colour(mosaic: QgsMapLayer) -> None:
-    """Give all bands one scale. QGIS stretches each band of a 16-bit raster by itself, which turns soil purple."""
-    renderer = mosaic.renderer()
-    stretches = (
-        renderer.redContrastEnhancement(),
-        renderer.greenContrastEnhancement(),
-        renderer.blueContrastEnhancement(),
-    )
-    white = HEADROOM * max(stretch.maximumValue() for stretch in stretches)
-    for stretch in stretches:
-        stretch.setMinimumValue(0)
-        stretch.setMaximumValue(white)
 
 
 def open_dialog(algorithm: str, **parameters: Any) -> QWidget:
@@ -186,7 +171,6 @@ def picture_orchard() -> None:
 
 
 def picture_field() -> None:
-    show_true_colour(find_layer("demo field"))
     mosaic = find_layer("demo field").id()
     boundary = find_layer("demo boundary").id()
     weeds = open_dialog("mapweeds", INPUT=mosaic, AREA=boundary, OUTPUT=TEMPORARY, CROP=TEMPORARY)

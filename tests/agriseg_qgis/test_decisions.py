@@ -103,3 +103,5 @@ def test_large_layers_pass_as_files(demo, expected, field, monkeypatch):
 def test_the_demo_loads_its_layers(expected):
     run("agriseg:demo", True)
     assert loaded("demo trees").featureCount() == expected["trees"] and len(QgsProject.instance().mapLayers()) == 6
+    colours = loaded("demo field").renderer()
+    assert colours.redContrastEnhancement().maximumValue() == colours.blueContrastEnhancement().maximumValue()
