@@ -17,35 +17,46 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
-    mosaic: Mosaic
+    """What is predicted, and where. With the network and a window, it is all that a worker needs."""
+
+    mosaic: Mosaic  # With only the bands that the model uses.
     card: Card
     grid: Grid  # The working grid, over the whole mosaic.
-    gain: float
-    area: Area  # What the user asked for.
-    reach: Area  # What is predicted.
+    gain: float  # Scales the mosaic's values to the brightness that the model expects.
+    area: Area  # The area of interest, which the user asked for.
+    reach: Area  # What is predicted: that area, and any margin around it.
 
     @classmethod
     def make(
         cls, mosaic: Mosaic, card: Card, resolution_cm: float | None = None, area_file: File | None = None
     ) -> Plan:
-        require_bands(card := card.using(mosaic.bands), mosaic.bands)
+        """`resolution_cm` overrides the range of pixel sizes that the card names."""
+        card = card.using(mosaic.bands)
+        require_bands(card, mosaic.bands)
         mosaic = mosaic.only(card.bands)
-        grid = mosaic.grid.working(*((resolution_cm, resolution_cm) if resolution_cm else card.resolution_cm))
+
+        finest_cm, coarsest_cm = (resolution_cm, resolution_cm) if resolution_cm else card.resolution_cm
+        grid = mosaic.grid.working(finest_cm, coarsest_cm)
         area = Area.read(area_file, grid)
         log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
-        if not (level := mosaic.typical_level(grid)):
+
+        level = mosaic.typical_level(grid)
+        if not level:
             log.warning("The mosaic has no valid pixels.")
         gain = card.gain(level, mosaic.sources[0].dtype)
-        return cls(mosaic, card, grid, gain, area, area)
+        return cls(mosaic, card, grid, gain, area=area, reach=area)
 
     def on(self, grid: Grid, margin_m: float) -> Plan:
-        """`margin_m` is predicted around the area of interest, so that objects on its edge are whole."""
-        area = (
-            Area(apply_affine(self.area.shape, ~grid.transform @ self.grid.transform))
-            if grid != self.grid
-            else self.area
-        )
-        return replace(self, grid=grid, area=area, reach=area.grow(margin_m * 100 / grid.pixel_cm))
+        """The same plan on another working grid.
+
+        `margin_m` is predicted around the area of interest, so that objects on its edge are whole.
+        """
+        area = self.area
+        if grid != self.grid:
+            to_new_pixels = ~grid.transform @ self.grid.transform
+            area = Area(apply_affine(area.shape, to_new_pixels))
+        margin_pixels = margin_m * 100 / grid.pixel_cm
+        return replace(self, grid=grid, area=area, reach=area.grow(margin_pixels))
 
     @property
     def tiling(self) -> Tiling:
@@ -54,4 +65,5 @@ class Plan:
     @property
     def window(self) -> Window:
         """The part of the working grid that the class raster covers."""
-        return self.tiling.aligned(self.reach.window(self.grid.window), self.grid.window)
+        whole = self.grid.window
+        return self.tiling.align(self.reach.window(whole)).clipped(whole)

@@ -11,24 +11,33 @@ from .stitch import CERTAIN, BlockScores
 from .workers import stop_if_cancelled
 
 
-def predict_block(plan: Plan, runtime: Runtime, window: Window, batch: int = 1) -> BlockScores:
-    """The weighted scores of the tiles that start in `window`. Tiles of empty ground are skipped."""
-    tiling, footprint = plan.tiling, plan.tiling.footprint(window)
-    scores = np.zeros((plan.card.outputs, *footprint.shape), np.uint16)
+def predict_block(plan: Plan, runtime: Runtime, block: Window, batch_size: int = 1) -> BlockScores:
+    """The weighted sum of the scores of the tiles that start in `block`. Tiles of empty ground are skipped.
+
+    The scores cover the block's footprint. They lack the share of the neighbouring blocks, which `stitch` adds.
+    """
+    tiling, card = plan.tiling, plan.card
+    footprint = tiling.footprint(block)
+    scores = np.zeros((card.outputs, *footprint.shape), np.uint16)
     wanted = plan.reach.mask(footprint)
-    if wanted.any():
-        seen = footprint.grown(*plan.card.margins)
-        bands, valid = plan.mosaic.read(plan.grid, seen)
-        wanted &= valid[footprint.within(seen)]
+    if not wanted.any():
+        return BlockScores(block, scores, wanted[block.within(footprint)])
 
-        def channels(tile: Window) -> np.ndarray:
-            at = tile.grown(*plan.card.margins).within(seen)
-            return plan.card.inputs({n: b[at] for n, b in bands.items()}, valid[at], plan.gain)
+    context = footprint.grown(*card.margins)
+    bands, valid = plan.mosaic.read(plan.grid, context)
+    wanted &= valid[footprint.within(context)]
 
-        tiles = [tile for tile in tiling.tiles(window) if wanted[tile.within(footprint)].any()]
-        for some in batched(tiles, batch, strict=False):
-            stop_if_cancelled()
-            for tile, outputs in zip(some, runtime(np.stack([channels(tile) for tile in some])), strict=True):
-                rows, columns = tile.within(footprint)
-                scores[:, rows, columns] += (outputs * (tiling.weights(tile) * CERTAIN)).astype(np.uint16)
-    return BlockScores(window, scores, wanted[window.within(footprint)])
+    def make_input(tile: Window) -> np.ndarray:
+        pixels = tile.grown(*card.margins).within(context)
+        tile_bands = {role: band[pixels] for role, band in bands.items()}
+        return card.inputs(tile_bands, valid[pixels], plan.gain)
+
+    tiles = [tile for tile in tiling.tiles(block) if wanted[tile.within(footprint)].any()]
+    for batch in batched(tiles, batch_size, strict=False):
+        stop_if_cancelled()
+        batch_outputs = runtime(np.stack([make_input(tile) for tile in batch]))
+        for tile, outputs in zip(batch, batch_outputs, strict=True):
+            rows, columns = tile.within(footprint)
+            scale = tiling.weights(tile) * CERTAIN
+            scores[:, rows, columns] += (outputs * scale).astype(np.uint16)
+    return BlockScores(block, scores, wanted[block.within(footprint)])

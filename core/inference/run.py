@@ -1,4 +1,7 @@
-"""Predicting a whole mosaic into a store, while the next stage follows behind on the same workers."""
+"""Predicting a whole mosaic into a store, while the next stage follows behind on the same workers.
+
+The prediction is lazy. It advances only as far as the next stage asks, a row of blocks at a time.
+"""
 
 import hashlib
 import logging
@@ -19,31 +22,40 @@ from .store import Store
 from .workers import Progress, Workers, connect_cluster, start_threads
 
 log = logging.getLogger(__name__)
+Correction = Callable[[BlockScores], BlockScores]
+DIGEST_LENGTH = 16  # Hexadecimal digits in the name of a store's folder.
 
 
 @dataclass
 class Prediction:
+    """A prediction that is under way."""
+
     store: Store
     workers: Workers
-    finished: Iterator[int]  # Rows of the working grid above each of these are in the store.
-    reached: int = -1
+    frontiers: Iterator[int]  # Each step predicts more, and gives the row above which all is in the store.
+    frontier: int | None = None  # The last of those.
 
     def each[Result](
         self, work: Callable[[Window], Result], windows: Iterable[Window], context: int = 0
     ) -> Iterator[Result]:
-        """`work` on windows of the working grid, each as soon as the store holds it and the pixels around it."""
+        """Run `work` on windows of the working grid, and give the results in order.
 
-        def ready() -> Iterator[Window]:
+        Each starts as soon as the store holds its window and `context` pixels around it. By the end, the store is
+        complete.
+        """
+
+        def release_windows() -> Iterator[Window]:
             for window in windows:
-                self._reach(window.bottom + context)
+                self._predict_until(window.bottom + context)
                 yield window
-            self._reach(self.store.plan.window.bottom)
+            self._predict_until(self.store.plan.window.bottom)
 
-        return self.workers.each(work, ready())
+        return self.workers.each(work, release_windows())
 
-    def _reach(self, row: int) -> None:
-        while self.reached < min(row, self.store.plan.window.bottom):
-            self.reached = next(self.finished)
+    def _predict_until(self, row: int) -> None:
+        row = min(row, self.store.plan.window.bottom)
+        while self.frontier is None or self.frontier < row:
+            self.frontier = next(self.frontiers)
 
 
 @contextmanager
@@ -54,7 +66,7 @@ def start_prediction(
     progress: Progress,
     *,
     fingerprint: str,
-    correct: Callable[[BlockScores], BlockScores] | None = None,
+    correct: Correction | None = None,
     exact: bool = False,
     scheduler: str | None = None,
 ) -> Iterator[Prediction]:
@@ -62,53 +74,70 @@ def start_prediction(
 
     The blocks of an earlier run in that folder are kept if it had the same plan, network and `fingerprint`, which
     stands for all else that they depend on. `correct` changes each block before it is stored. With `exact`, the
-    probabilities of plain background are stored too.
+    probabilities of sure background are stored too.
     """
-    windows = tuple(plan.tiling.blocks(plan.window, plan.mosaic.in_strips, plan.card.outputs))
-    own = folder / _digest(fingerprint, plan, network, windows)
-    for other in set(folder.glob("*")) - {own}:
-        shutil.rmtree(other)
-    own.mkdir(parents=True, exist_ok=True)
-    store = Store(own, plan, windows, exact)
+    blocks = tuple(plan.tiling.blocks(plan.window, plan.mosaic.in_strips, plan.card.outputs))
+    store_folder = folder / _digest_run(fingerprint, plan, network, blocks)
+    for stale_folder in set(folder.glob("*")) - {store_folder}:
+        shutil.rmtree(stale_folder)
+    store_folder.mkdir(parents=True, exist_ok=True)
+    store = Store(store_folder, plan, blocks, exact)
+
     with ExitStack() as stack:
-        here = stack.enter_context(start_threads())
-        workers = stack.enter_context(connect_cluster(scheduler)) if scheduler else here
+        threads = stack.enter_context(start_threads())
+        workers = threads
         if scheduler:
+            workers = stack.enter_context(connect_cluster(scheduler))
             log.info("Running on the Dask cluster at %s.", scheduler)
-        yield Prediction(
-            store, workers, _fill(store, network, workers, here, correct or (lambda block: block), progress)
-        )
+        yield Prediction(store, workers, _fill_store(store, network, workers, threads, correct, progress))
 
 
-def _fill(
+def _fill_store(
     store: Store,
     network: Network,
     workers: Workers,
-    here: Workers,
-    correct: Callable[[BlockScores], BlockScores],
+    threads: Workers,
+    correct: Correction | None,
     progress: Progress,
 ) -> Iterator[int]:
-    plan, whole = store.plan, store.plan.window
-    top = next((window.top for window in store.windows if not store.path(window).exists()), whole.bottom)
-    windows = [window for window in store.windows if window.top >= top]
-    before = len(store.windows) - len(windows)
-    if before:
-        log.info("Going on from an earlier run, which finished %d of %d blocks.", before, len(store.windows))
-        progress(before / len(store.windows))
+    """Predict the blocks that the store lacks, and give the bottom of each row of blocks once it is stored.
+
+    The network runs on the `workers`, which may be a cluster's. This machine's `threads` write the files.
+    """
+    plan = store.plan
+    whole = plan.window
+    total = len(store.windows)
+
+    # A run resumes at the top of the first row of blocks that is not complete.
+    top = next((block.top for block in store.windows if not store.has(block)), whole.bottom)
+    remaining = [block for block in store.windows if block.top >= top]
+    done = total - len(remaining)
+    lead_in = []
+    if done:
+        log.info("Going on from an earlier run, which finished %d of %d blocks.", done, total)
+        progress(done / total)
         yield top
-    # The tiles just above reach into the first row.
-    above = [Window(w.left, top - plan.tiling.step, w.right, top) for w in windows if before and w.top == top]
-    runtime = network if workers is here else network.remote()
-    predicted = workers.each(partial(predict_block, plan, runtime, batch=network.batch), above + windows)
-    blocks = (block for block in stitch(predicted, plan.tiling.overlap) if block.window.top >= top)
-    for done, window in enumerate(here.each(lambda block: store.write(correct(block)), blocks), before + 1):
-        progress(done / len(store.windows))
+        # The last tiles above reach into that row, so they are predicted again.
+        first_row = [block for block in remaining if block.top == top]
+        lead_in = [Window(block.left, top - plan.tiling.step, block.right, top) for block in first_row]
+
+    def store_block(block: BlockScores) -> Window:
+        store.write(correct(block) if correct else block)
+        return block.window
+
+    runtime = network if workers is threads else network.remote()
+    predict = partial(predict_block, plan, runtime, batch_size=network.batch)
+    predicted = workers.each(predict, lead_in + remaining)
+    stitched = (block for block in stitch(predicted, plan.tiling.overlap) if block.window.top >= top)
+    for window in threads.each(store_block, stitched):
+        done += 1
+        progress(done / total)
         if window.right == whole.right:
             yield window.bottom
 
 
-def _digest(fingerprint: str, plan: Plan, network: Network, windows: tuple[Window, ...]) -> str:
-    """Of everything that the stored blocks depend on."""
-    areas = [area.shape and area.shape.wkb for area in (plan.area, plan.reach)]
-    parts = __version__, fingerprint, areas, network.model.digest, plan.grid, plan.gain, windows
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+def _digest_run(fingerprint: str, plan: Plan, network: Network, blocks: tuple[Window, ...]) -> str:
+    """A hash of everything that the stored blocks depend on."""
+    areas = [area.shape.wkb if area.shape else None for area in (plan.area, plan.reach)]
+    parts = __version__, fingerprint, areas, network.model.digest, plan.grid, plan.gain, blocks
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:DIGEST_LENGTH]

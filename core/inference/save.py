@@ -1,51 +1,78 @@
 """The user's rasters of classes and of probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..io.raster.window import Window
-from ..io.raster.writer import Write, raster_writer
+from ..io.raster.writer import Palette, WindowWriter, create_geotiff
 from .plan import Plan
 from .run import Prediction
-from .stitch import NO_DATA
+from .stitch import NO_DATA, mark_no_data
 from .store import FULL
 
-COLOURS = {"canopy": (40, 170, 70), "crop": (40, 170, 70), "weed": (230, 40, 120)}
+BACKGROUND_COLOUR = (225, 215, 195)
+CLASS_COLOURS = {"canopy": (40, 170, 70), "crop": (40, 170, 70), "weed": (230, 40, 120)}
+DARKEST_LEVEL = 40  # Of red, green and blue, in the colours that are drawn for all other classes.
 
 
 def save_rasters(prediction: Prediction, classes: Path | None, probabilities: Path | None = None) -> None:
-    store = prediction.store
-    with class_writer(store.plan, classes) as write_classes, _writer(store.plan, probabilities) as write_percent:
-        for window, planes in zip(store.windows, prediction.each(store.read, store.windows), strict=True):
+    """Write the class raster, and a raster with each class's probability in percent. Either may be left out."""
+    store, plan = prediction.store, prediction.store.plan
+    with (
+        class_writer(plan, classes) as write_classes,
+        _create_raster(plan, probabilities, plan.card.classes) as write_probabilities,
+    ):
+        blocks = prediction.each(store.read, store.windows)
+        for window, planes in zip(store.windows, blocks, strict=True):
             write_classes(window, planes[:1])
             if probabilities:
-                percent = (store.probabilities(planes) * np.float32(100 / FULL) + 0.5).astype(np.uint8)
-                write_percent(window, percent | (planes[0] == NO_DATA) * np.uint8(NO_DATA))
+                percent = _round_to_percent(store.probabilities(planes))
+                write_probabilities(window, mark_no_data(percent, where=planes[0] == NO_DATA))
+
+
+def _round_to_percent(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities * np.float32(100 / FULL) + 0.5).astype(np.uint8)
 
 
 @contextmanager
-def class_writer(plan: Plan, path: Path | None) -> Iterator[Write]:
+def class_writer(plan: Plan, path: Path | None) -> Iterator[WindowWriter]:
+    """Give a function that writes (1, rows, columns) of classes. The raster has their names and colours."""
     names = plan.card.classes
-    others = np.random.default_rng(0).integers(40, 256, (len(names), 3)).tolist()
-    palette = {n: COLOURS.get(name, tuple(others[n])) if n else (225, 215, 195) for n, name in enumerate(names)}
-    with _writer(plan, path, ("class",), palette=palette, tags={"CLASSES": ",".join(names)}) as write:
+    with _create_raster(plan, path, ["class"], _make_palette(names), {"CLASSES": ",".join(names)}) as write:
         yield write
 
 
+def _make_palette(class_names: Sequence[str]) -> Palette:
+    random_colours = np.random.default_rng(0).integers(DARKEST_LEVEL, 256, (len(class_names), 3)).tolist()
+    palette: dict[int, tuple[int, ...]] = {0: BACKGROUND_COLOUR}
+    for number, name in enumerate(class_names[1:], 1):
+        palette[number] = CLASS_COLOURS.get(name, tuple(random_colours[number]))
+    return palette
+
+
 @contextmanager
-def _writer(plan: Plan, path: Path | None, names: tuple[str, ...] = (), **details: Any) -> Iterator[Write]:
-    """It takes windows of the working grid, and blanks what lies outside the area of interest."""
+def _create_raster(
+    plan: Plan,
+    path: Path | None,
+    band_names: Sequence[str],
+    palette: Palette | None = None,
+    tags: Mapping[str, str] | None = None,
+) -> Iterator[WindowWriter]:
+    """Give a function that writes windows of the working grid, with NO_DATA outside the area of interest.
+
+    With no `path`, the function does nothing.
+    """
     if not path:
-        yield lambda *_: None
+        yield lambda window, values: None
         return
     grid = plan.grid.cropped(plan.window)
-    with raster_writer(path, grid, names or plan.card.classes, plan.tiling.step, **details) as write:
+    with create_geotiff(path, grid, band_names, plan.tiling.step, palette, tags) as write:
 
-        def blanked(window: Window, values: np.ndarray) -> None:
-            write(window.relative(plan.window), values | ~plan.area.mask(window) * np.uint8(NO_DATA))
+        def write_masked(window: Window, values: np.ndarray) -> None:
+            is_outside = ~plan.area.mask(window)
+            write(window.relative(plan.window), mark_no_data(values, where=is_outside))
 
-        yield blanked
+        yield write_masked

@@ -1,4 +1,7 @@
-"""All the files that a job's inputs read: companions, and the sources of virtual files, too."""
+"""All the files that a job's inputs read: companions, and the sources of virtual files, too.
+
+No output may replace one of them, and some must not change while the job runs.
+"""
 
 import os
 import re
@@ -13,73 +16,53 @@ from ...options import split_layer
 from .raster.files import list_pictures, open_raster
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".shp.xml")
-NOTES = ".aux.xml"  # QGIS writes a raster's statistics here at any time.
+STATISTICS_SUFFIX = ".aux.xml"  # QGIS writes a raster's statistics here at any time, so a change means nothing.
 
 
 class InputFiles:
-    """As they are when the job starts."""
+    """The files of a job's inputs, as they are when the job starts."""
 
     def __init__(self, inputs: Collection[str], mosaics: Collection[str], read_late: Collection[str]) -> None:
         """Among the `inputs`, `mosaics` may be folders of tiles, and those `read_late` must not change."""
-        self.readers = {file: given for given in inputs for file in files_read(given, given in mosaics)}
-        watched = [file for file, given in self.readers.items() if given in read_late and file.suffix != ".gpkg"]
-        self.stamps = {file: stamp(file) for file in watched if not file.name.endswith(NOTES)}
+        self._input_by_file = {file: name for name in inputs for file in _list_files(name, name in mosaics)}
+        self._stamps = {
+            file: _stamp_file(file)
+            for file, name in self._input_by_file.items()
+            if name in read_late and _is_watched(file)
+        }
 
-    def reader_of(self, path: Path) -> str | None:
-        """The input that reads this file, under any of its names."""
+    def find_input(self, path: Path) -> str | None:
+        """The input that reads this file, under any of the file's names."""
         if not path.exists():
             return None
-        return next((given for file, given in self.readers.items() if same_file(file, path)), None)
+        return next((name for file, name in self._input_by_file.items() if is_same_file(file, path)), None)
 
-    def changed(self) -> list[Path]:
-        return [file for file, before in self.stamps.items() if stamp(file) != before]
+    def find_changed(self) -> list[Path]:
+        return [file for file, stamp in self._stamps.items() if _stamp_file(file) != stamp]
 
 
 def stamps(mosaic: str) -> list[tuple[object, ...]]:
     """The names, sizes and times of a raster's files. One in an archive or on a server always counts as new."""
-    files = [file for file in files_read(mosaic, is_raster=True) if not file.name.endswith(NOTES)]
-    return [(str(file), *stamp(file)) for file in files] or [(mosaic, time.time_ns())]
+    files = [file for file in _list_files(mosaic, is_raster=True) if not file.name.endswith(STATISTICS_SUFFIX)]
+    if not files:
+        return [(mosaic, time.time_ns())]
+    return [(str(file), *_stamp_file(file)) for file in files]
 
 
-def files_read(given: str, is_raster: bool = False) -> list[Path]:
-    """Those that exist on this machine. An input that cannot be opened is left to its reader to explain."""
-    if is_raster and os.path.isdir(given):
-        return [file for tile in list_pictures(Path(given)) for file in files_read(str(tile))]
-    found: list[Path] = []
-    waiting = [split_layer(given)[0]]
-    while waiting:
-        name = waiting.pop()
-        if (file := Path(name).absolute()) in found:
-            continue
-        if os.path.isfile(file):
-            found.append(file)
-        with suppress(OSError):
-            waiting += [other for other in _named_by(name, first=name == split_layer(given)[0]) if other != name]
-    return found
+def is_same_file(first: Path, second: Path) -> bool:
+    """Whether two paths lead to one file, which need not exist yet."""
+    if os.path.exists(first) and os.path.exists(second):
+        return first.samefile(second)
+    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())
 
 
-def _named_by(name: str, first: bool) -> Iterator[str]:
-    path = Path(name)
-    if os.path.isdir(path):
-        yield from (str(file) for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-        return
-    if path.suffix.lower() == ".shp":
-        yield from (str(path.with_suffix(part)) for part in SHAPEFILE_PARTS)
-        return
-    if not (first or path.suffix.lower() == ".vrt"):  # A mosaic may have thousands of tiles.
-        return
-    if path.suffix.lower() == ".vrt" and os.path.isfile(path):
-        # pyogrio does not list the sources of a virtual layer.
-        sources = re.findall("<SrcDataSource[^>]*>(.+?)</", path.read_text("utf-8", "replace"))
-        yield from (str(path.parent / unescape(source)) for source in sources)
-    with suppress(InputError), open_raster(name) as dataset:
-        yield from dataset.files
-        if not dataset.crs and os.path.isfile(path.with_suffix(".prj")):
-            yield str(path.with_suffix(".prj"))
+def _is_watched(file: Path) -> bool:
+    """A GeoPackage is not, since it also changes when any of its other layers does."""
+    return file.suffix != ".gpkg" and not file.name.endswith(STATISTICS_SUFFIX)
 
 
-def stamp(file: Path) -> tuple[int, ...]:
-    """What changes when a file does."""
+def _stamp_file(file: Path) -> tuple[int, ...]:
+    """Its size and its time of change, or nothing if it is gone."""
     try:
         status = file.stat()
     except OSError:
@@ -87,7 +70,56 @@ def stamp(file: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
-def same_file(first: Path, second: Path) -> bool:
-    if os.path.exists(first) and os.path.exists(second):
-        return first.samefile(second)
-    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())
+def _list_files(input_name: str, is_raster: bool = False) -> list[Path]:
+    """The files on this machine that an input reads, by a depth-first search through the names in each.
+
+    An input that cannot be opened is left to its reader to explain.
+    """
+    if is_raster and os.path.isdir(input_name):
+        return [file for tile in list_pictures(Path(input_name)) for file in _list_files(str(tile))]
+    root, _ = split_layer(input_name)
+    found: list[Path] = []
+    waiting = [root]
+    while waiting:
+        name = waiting.pop()
+        file = Path(name).absolute()
+        if file in found:
+            continue
+        if os.path.isfile(file):
+            found.append(file)
+        with suppress(OSError):
+            waiting += [part for part in _list_parts(name, is_root=name == root) if part != name]
+    return found
+
+
+def _list_parts(name: str, is_root: bool) -> Iterator[str]:
+    """The files that one file or folder leads to directly. Some of them may not exist."""
+    path = Path(name)
+    suffix = path.suffix.lower()
+    if os.path.isdir(path):
+        yield from (str(file) for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    elif suffix == ".shp":
+        yield from (str(path.with_suffix(part)) for part in SHAPEFILE_PARTS)
+    elif suffix == ".vrt":
+        yield from _list_layer_sources(path)
+        yield from _list_raster_parts(name)
+    elif is_root:  # A virtual mosaic's tiles are not opened, since there may be thousands.
+        yield from _list_raster_parts(name)
+
+
+def _list_layer_sources(vrt: Path) -> list[str]:
+    """The sources of a virtual vector layer, which pyogrio does not list."""
+    if not os.path.isfile(vrt):
+        return []
+    sources = re.findall("<SrcDataSource[^>]*>(.+?)</", vrt.read_text("utf-8", errors="replace"))
+    return [str(vrt.parent / unescape(source)) for source in sources]
+
+
+def _list_raster_parts(name: str) -> Iterator[str]:
+    """Nothing, if it is not a raster."""
+    with suppress(InputError), open_raster(name) as dataset:
+        yield from dataset.files
+        if not dataset.crs:
+            prj_file = Path(name).with_suffix(".prj")
+            if os.path.isfile(prj_file):
+                yield str(prj_file)

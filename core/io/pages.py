@@ -12,11 +12,13 @@ TEMPLATES = Path(__file__).parents[2] / "resources" / "reports"
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    """Every value is escaped, so users' text stays text."""
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
-    path.write_text(pages.get_template(template).render(values), encoding="utf-8", errors="replace")
+    """Fill in one of the Jinja templates. Every value is escaped, so users' text stays text."""
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
+    html = environment.get_template(template).render(values)
+    path.write_text(html, encoding="utf-8", errors="replace")
 
 
 def embed_png(image: np.ndarray) -> str:
     """A picture in blue, green and red, as a PNG in base 64."""
-    return base64.b64encode(cv2.imencode(".png", image)[1].tobytes()).decode()
+    _, png = cv2.imencode(".png", image)
+    return base64.b64encode(png.tobytes()).decode()

@@ -16,11 +16,12 @@ from rasterio.errors import RasterioError
 from ...errors import InputError, Mention
 from ...options import File
 from .commit import Output, commit
-from .inputs import InputFiles, same_file
+from .inputs import InputFiles, is_same_file
 
 WRITE_ERRORS = (OSError, sqlite3.Error, RasterioError, DataSourceError, DataLayerError)
-WORTH_KEEPING_S = 3  # Blocks that took less than this are not kept after a cancel.
-ROOMY_BYTES = 2**28  # With less than this free, saved blocks would be in the way.
+# After a failure, the predicted blocks are kept for the next run to resume from, if both of these are met.
+WORTH_KEEPING_S = 3  # They took at least this long to make.
+MIN_FREE_BYTES = 2**28  # The disk has more than this free, so they are not in the way.
 
 
 class Request(NamedTuple):
@@ -40,104 +41,132 @@ class Staging:
 
     @property
     def blocks(self) -> Path:
-        """It outlives a cancel or a kill. The system's temporary folder may be small, or held in memory."""
-        return self.outputs["output"].hidden / "blocks"
+        """The folder for predicted blocks, which outlives a cancel or a kill.
+
+        It is beside the main output, since the system's temporary folder may be small, or held in memory.
+        """
+        return _blocks_folder(self.outputs["output"])
 
 
 @contextmanager
 def stage_outputs(requests: Mapping[str, Request], inputs: InputFiles, overwrite: bool) -> Iterator[Staging]:
     """Check a job's outputs before any work. They reach their places only if the body succeeds."""
-    staging = Staging(_outputs(requests))
+    staging = Staging(_resolve_outputs(requests))
     outputs = list(staging.outputs.values())
     try:
-        with ExitStack() as folders:
+        with ExitStack() as claims:
             for output in outputs:
-                folders.enter_context(_claim(output))
-            _check_room(outputs, inputs, overwrite)
+                claims.enter_context(_claim(output))
+            _check_replaceable(outputs, inputs, overwrite)
             yield staging
-            if changed := inputs.changed():
-                shutil.rmtree(outputs[0].hidden / "blocks", ignore_errors=True)
-                raise InputError(f"{changed[0]} changed during the run, so the result would be mixed; run again.")
-            _check_room(outputs, inputs, overwrite=True)
+            _check_inputs_unchanged(outputs, inputs)
+            # Again, since the files of a folder are known only now, and a file may have been opened meanwhile.
+            _check_replaceable(outputs, inputs, overwrite=True)
             commit(outputs)
     except WRITE_ERRORS as error:
+        names = " or ".join(str(output.final) for output in outputs)
         raise InputError(
-            f"Cannot write {' or '.join(map(str, staging.finals.values()))} ({error}); check that the folder "
-            "can be written to, that the disk has room, and that no other program holds the file."
+            f"Cannot write {names} ({error}); check that the folder can be written to, that the disk has room, "
+            "and that no other program holds the file."
         ) from error
 
 
-@contextmanager
-def _claim(output: Output) -> Iterator[None]:
-    """An output's hidden folder, for this run alone. What a killed run left half done there is undone."""
-    folder, existed = output.hidden, output.final.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock, keep_blocks = filelock.FileLock(folder / "lock", timeout=0), False
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise InputError(f"Another run is writing {output.final}; wait for it, or choose another name.") from error
-    try:
-        output.clear()
-        (folder / "new").mkdir()
-        yield
-    except BaseException as error:
-        keep_blocks = _worth_keeping(folder / "blocks", error)
-        raise
-    finally:
-        with suppress(OSError):  # If old files cannot be put back now, they stay here for the next run.
-            output.clear()
-        if not keep_blocks:
-            shutil.rmtree(folder / "blocks", ignore_errors=True)
-        lock.release()
-        with suppress(OSError):
-            (folder / "lock").unlink(missing_ok=True)
-            folder.rmdir()
-            if output.is_folder and not existed:
-                output.final.rmdir()  # Only if it is still empty.
-
-
-def _worth_keeping(blocks: Path, error: BaseException) -> bool:
-    times = [file.stat().st_mtime for file in blocks.glob("*/*.tif")]
-    if not times or max(times) - min(times) < WORTH_KEEPING_S:
-        return False
-    disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return not disk_full and shutil.disk_usage(blocks).free > ROOMY_BYTES
-
-
-def _outputs(requests: Mapping[str, Request]) -> dict[str, Output]:
+def _resolve_outputs(requests: Mapping[str, Request]) -> dict[str, Output]:
     outputs: dict[str, Output] = {}
-    for name, (given, extensions) in requests.items():
-        path = Path(given).absolute()
-        if not extensions:
-            outputs[name] = Output(path.resolve(), is_folder=True)
+    for name, request in requests.items():
+        if not request.extensions:
+            outputs[name] = Output(Path(request.path).resolve(), is_folder=True)
             continue
-        if os.path.isdir(path):
-            raise InputError(f"{given} is a folder; give a file name that ends in {extensions[0]}.")
-        path = path if path.suffix else path.with_suffix(extensions[0])
-        if path.suffix.lower() not in extensions:
-            raise InputError(f"Cannot write {given} in that format; end its name in {', '.join(extensions)}.")
-        if path.suffix.lower() == ".shp":
-            path = path.with_suffix(".shp")  # GDAL writes no other spelling.
-        if any(same_file(path, other.final) for other in outputs.values()):
-            raise InputError(f"{given} is already an input or output of this job; choose another name.")
+        path = _resolve_file(request)
+        if any(is_same_file(path, other.final) for other in outputs.values()):
+            raise InputError(f"{request.path} is already an input or output of this job; choose another name.")
         outputs[name] = Output(path)
     return outputs
 
 
-def _check_room(outputs: list[Output], inputs: InputFiles, overwrite: bool) -> None:
+def _resolve_file(request: Request) -> Path:
+    """An absolute path, with one of the allowed extensions."""
+    given, extensions = request
+    path = Path(given).absolute()
+    if os.path.isdir(path):
+        raise InputError(f"{given} is a folder; give a file name that ends in {extensions[0]}.")
+    if not path.suffix:
+        path = path.with_suffix(extensions[0])
+    if path.suffix.lower() not in extensions:
+        raise InputError(f"Cannot write {given} in that format; end its name in {', '.join(extensions)}.")
+    if path.suffix.lower() == ".shp":
+        path = path.with_suffix(".shp")  # GDAL writes it only in lower case.
+    return path
+
+
+@contextmanager
+def _claim(output: Output) -> Iterator[None]:
+    """Lock an output's hidden folder for this run, and remove it after. A killed run's move is undone first."""
+    existed = output.final.exists()
+    output.hidden_folder.mkdir(parents=True, exist_ok=True)
+    lock_file = output.hidden_folder / "lock"
+    lock = filelock.FileLock(lock_file, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"Another run is writing {output.final}; wait for it, or choose another name.") from error
+
+    keep_blocks = False
+    try:
+        output.clean_up()
+        output.new_folder.mkdir()
+        yield
+    except BaseException as error:
+        keep_blocks = _is_worth_keeping(_blocks_folder(output), error)
+        raise
+    finally:
+        with suppress(OSError):  # If old files cannot be put back now, they stay here for the next run.
+            output.clean_up()
+        if not keep_blocks:
+            shutil.rmtree(_blocks_folder(output), ignore_errors=True)
+        lock.release()
+        with suppress(OSError):  # A folder is removed only if it is empty.
+            lock_file.unlink(missing_ok=True)
+            output.hidden_folder.rmdir()
+            if output.is_folder and not existed:
+                output.final.rmdir()
+
+
+def _blocks_folder(output: Output) -> Path:
+    return output.hidden_folder / "blocks"
+
+
+def _is_worth_keeping(blocks_folder: Path, error: BaseException) -> bool:
+    times = [block.stat().st_mtime for block in blocks_folder.glob("*/*.tif")]
+    if not times or max(times) - min(times) < WORTH_KEEPING_S:
+        return False
+    is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return not is_disk_full and shutil.disk_usage(blocks_folder).free > MIN_FREE_BYTES
+
+
+def _check_replaceable(outputs: list[Output], inputs: InputFiles, overwrite: bool) -> None:
+    """No output may replace an input, a file that is in use, or without `overwrite` any existing file."""
     for output in outputs:
-        for file in output.replaced_files():
-            if reader := inputs.reader_of(file):
-                raise InputError(f"{file} is already an input of this job, in {reader}; choose another name.")
-        if not (output.is_folder or overwrite) and output.final.exists():
+        for file in output.list_replaced_files():
+            input_name = inputs.find_input(file)
+            if input_name:
+                raise InputError(f"{file} is already an input of this job, in {input_name}; choose another name.")
+        if output.final.exists() and not output.is_folder and not overwrite:
             raise InputError(
                 t"{output.final} exists; choose another name, or replace it with {Mention('overwrite')}."
             )
         try:
-            output.check_free()
+            output.check_unlocked()
         except (PermissionError, sqlite3.OperationalError) as error:
+            locked = getattr(error, "filename", None) or output.final
             raise InputError(
-                f"Cannot write {getattr(error, 'filename', None) or output.final}, which is read-only or open in "
-                "another program; close it there, remove its layer from QGIS, or choose another name."
+                f"Cannot write {locked}, which is read-only or open in another program; "
+                "close it there, remove its layer from QGIS, or choose another name."
             ) from error
+
+
+def _check_inputs_unchanged(outputs: list[Output], inputs: InputFiles) -> None:
+    changed = inputs.find_changed()
+    if changed:
+        shutil.rmtree(_blocks_folder(outputs[0]), ignore_errors=True)
+        raise InputError(f"{changed[0]} changed during the run, so the result would be mixed; run again.")

@@ -22,12 +22,18 @@ from .georeferencing import crs_of, transform_of
 from .window import Window
 
 log = logging.getLogger(__name__)
-TRUE_SCALE = 0.002  # A projection this close to the ground, as UTM is, is taken at its word.
-SAME_SIZE = 0.02  # Resampling by less than this would only blur.
+MAX_SCALE_ERROR = 0.002  # A projection whose scale is this close to 1, as UTM's is, counts as true to scale.
+MIN_RESAMPLING = 0.02  # Changing the pixel size by a smaller share than this would only blur.
+ADVISED_UPSAMPLING = 3  # For the message on imagery that is too coarse. It is a little inside the limit.
+WARP_MARGIN_PIXELS = 4  # Interpolation needs the pixels just outside a window too.
+MAX_COORDINATE = 1e12  # Stands in for infinity, which a place outside a CRS is transformed to.
+ANY_CRS = "EPSG:3857"  # GDAL's warper needs a CRS. Between two grids that have none, any one will do.
 
 
 @dataclass(frozen=True)
 class Grid:
+    """Where a raster's pixels lie, and how large they are. Pixel coordinates are (column, row)."""
+
     crs: str | None  # As WKT.
     transform: Affine  # From pixels to the CRS.
     width: int
@@ -38,43 +44,23 @@ class Grid:
     @classmethod
     def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> Grid:
         """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
+        name = display_name(dataset.name)
         size = dataset.width, dataset.height
-        return cls.placed(
-            display_name(dataset.name), transform_of(dataset), size, crs or crs_of(dataset), pixel_cm
-        )
+        return cls.placed(name, transform_of(dataset), size, crs or crs_of(dataset), pixel_cm)
 
     @classmethod
     def placed(
         cls, name: str, transform: Affine, size: tuple[int, int], crs: str | None, pixel_cm: float | None
     ) -> Grid:
-        if not (np.isfinite(transform[:6]).all() and transform.determinant):
+        """A grid of `size`, which is (width, height). `name` is the file to blame in messages."""
+        if not np.isfinite(transform[:6]).all() or transform.is_degenerate:
             raise InputError(f"The pixels of {name} have no size; georeference it again.")
         system = parse_crs(crs)
         if system is None or transform.is_identity:
-            if pixel_cm is None:
-                raise InputError(
-                    t"{name} has no {'georeferencing' if transform.is_identity else 'CRS'}, so areas "
-                    t"are unknown; give its pixel size in centimetres with {Mention('pixel_size')}."
-                )
-            # QGIS draws a plain picture downwards from the origin.
-            placed = Affine.scale(1, -1) if transform.is_identity else transform
-            return cls(None, placed, *size, Affine.scale(pixel_cm / 100))
+            return _make_unreferenced_grid(name, transform, size, pixel_cm)
         if pixel_cm is not None:
             log.warning(Message(t"{name} is georeferenced, so {Mention('pixel_size')} is not used."))
-
-        unit = system.axis_info[0].unit_conversion_factor
-        nominal = Affine.scale(unit) @ Affine(transform.a, transform.b, 0, transform.d, transform.e, 0)
-        grid = cls(system.to_wkt(), transform, *size, nominal)
-        if system.geodetic_crs is None:  # A local survey grid.
-            return grid
-        (east, north), (east_down, north_down) = grid._steps(np.array([size]) / 2)[..., 0]
-        true = replace(grid, metres=Affine(east, east_down, 0, north, north_down, 0), uniform=False)
-        if not true.pixel_area > 0:
-            raise InputError(
-                t"The coordinates of {name} do not fit its CRS, {system.name}; give {Mention('crs')}."
-            )
-        faithful = system.is_projected and np.allclose(grid.pixel_size, true.pixel_size, TRUE_SCALE, 0)
-        return grid if faithful else true
+        return _make_georeferenced_grid(name, transform, size, system)
 
     @property
     def window(self) -> Window:
@@ -87,74 +73,135 @@ class Grid:
 
     @property
     def pixel_area(self) -> float:
+        """In square metres."""
         return abs(self.metres.determinant)
 
     @property
     def pixel_cm(self) -> float:
+        """The ground sample distance (GSD): the side of a square with a pixel's area."""
         return 100 * math.sqrt(self.pixel_area)
 
     def pixel_areas(self, shapes: np.ndarray) -> np.ndarray:
-        """Square metres to a pixel at each of these shapes, which are in pixels."""
+        """The square metres in a pixel at the middle of each of these shapes, which are in pixels."""
         if self.uniform:
             return np.full(len(shapes), self.pixel_area)
-        (a, d), (b, e) = self._steps(shapely.bounds(shapes).reshape(-1, 2, 2).mean(1))
-        return np.abs(a * e - b * d)
+        corners = shapely.bounds(shapes).reshape(-1, 2, 2)
+        across, down = _measure_pixels(self, corners.mean(axis=1))
+        cross_product = across[0] * down[1] - down[0] * across[1]
+        return np.abs(cross_product)
 
     def working(self, finest_cm: float, coarsest_cm: float) -> Grid:
-        """This grid if its pixels are square and within the range; otherwise the nearest that is."""
-        target = min(max(self.pixel_cm, finest_cm), coarsest_cm)
-        if self.pixel_cm > target * limits.UPSAMPLING:
+        """This grid if its pixels are square and within the range; otherwise the nearest grid whose pixels are."""
+        target_cm = min(max(self.pixel_cm, finest_cm), coarsest_cm)
+        if self.pixel_cm > target_cm * limits.UPSAMPLING:
             raise InputError(
-                f"The mosaic's pixels are {self.pixel_cm:.3g} cm, too coarse to map at {target:.3g} cm; "
-                f"use imagery of {target * 3:.3g} cm or finer."
+                f"The mosaic's pixels are {self.pixel_cm:.3g} cm, too coarse to map at {target_cm:.3g} cm; "
+                f"use imagery of {target_cm * ADVISED_UPSAMPLING:.3g} cm or finer."
             )
-        across, down = (target / 100 / size for size in self.pixel_size)
+        width_m, height_m = self.pixel_size
+        across = target_cm / 100 / width_m
+        down = target_cm / 100 / height_m
         if max(across, down) > limits.DOWNSAMPLING:
             raise InputError(
-                t"The mosaic's pixels are {100 * min(self.pixel_size):.3g} cm, too fine to map at "
-                t"{target:.3g} cm; check its CRS and {Mention('resolution')}."
+                t"The mosaic's pixels are {100 * min(width_m, height_m):.3g} cm, too fine to map at "
+                t"{target_cm:.3g} cm; check its CRS and {Mention('resolution')}."
             )
-        if max(abs(across - 1), abs(down - 1)) < SAME_SIZE:
+        if max(abs(across - 1), abs(down - 1)) < MIN_RESAMPLING:
             return self
         return self.scaled(across, down)
 
     def scaled(self, across: float, down: float) -> Grid:
         """The same ground in pixels that are this many times as large."""
         scale = Affine.scale(across, down)
-        width, height = max(1, round(self.width / across)), max(1, round(self.height / down))
+        width = max(1, round(self.width / across))
+        height = max(1, round(self.height / down))
         return Grid(self.crs, self.transform @ scale, width, height, self.metres @ scale, self.uniform)
 
     def cropped(self, window: Window) -> Grid:
+        """A window as a grid of its own."""
         transform = self.transform @ Affine.translation(window.left, window.top)
-        return replace(self, transform=transform, height=window.shape[0], width=window.shape[1])
+        height, width = window.shape
+        return replace(self, transform=transform, width=width, height=height)
 
     def under(self, other: Grid) -> Window:
-        """The window of this grid that holds all of another."""
+        """The window of this grid that covers another grid, with a small margin. It is clipped to this grid."""
         bounds = apply_affine(shapely.box(*other.window), other.transform).bounds
         if not same_crs(self.crs, other.crs):
             bounds = transform_bounds(other.crs, self.crs, *bounds)
-        edges = apply_affine(shapely.box(*np.clip(bounds, -1e12, 1e12)), ~self.transform).bounds
-        return Window(*map(round, edges)).grown(4).clipped(self.window)
-
-    def warped(self, values: np.ndarray, to: Grid, empty: float, resampling: Resampling) -> np.ndarray:
-        """Values on this grid, bands first, moved to another. `empty` marks no data in both."""
-        out = np.full((len(values), to.height, to.width), empty, values.dtype)
-        crs = self.crs or to.crs or "EPSG:3857"  # With no CRS, any one will do.
-        source = {"src_transform": self.transform, "src_crs": crs, "src_nodata": empty}
-        target = {"dst_transform": to.transform, "dst_crs": to.crs or crs, "dst_nodata": empty}
-        return reproject(values, out, **source, **target, resampling=resampling)[0] if values.size else out
+        extent = shapely.box(*np.clip(bounds, -MAX_COORDINATE, MAX_COORDINATE))
+        edges = apply_affine(extent, ~self.transform).bounds
+        return Window(*map(round, edges)).grown(WARP_MARGIN_PIXELS).clipped(self.window)
 
     def overlaps(self, other: Grid) -> bool:
-        return all(self.under(other).shape)
+        return not self.under(other).is_empty
 
-    def _steps(self, pixels: np.ndarray) -> np.ndarray:
-        """Metres east and north of a step to the next column, and of one to the next row."""
-        to_degrees = pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
-        here, *next_to = (
-            to_degrees.transform(*(self.transform @ tuple((pixels + step).T))) for step in ((0, 0), (1, 0), (0, 1))
+    def warped(self, values: np.ndarray, to: Grid, empty: float, resampling: Resampling) -> np.ndarray:
+        """Move (bands, rows, columns) from this grid to another. `empty` is the NoData value in both."""
+        result = np.full((len(values), to.height, to.width), empty, values.dtype)
+        if values.size:
+            source_crs = self.crs or to.crs or ANY_CRS
+            reproject(
+                values,
+                result,
+                src_transform=self.transform,
+                src_crs=source_crs,
+                src_nodata=empty,
+                dst_transform=to.transform,
+                dst_crs=to.crs or source_crs,
+                dst_nodata=empty,
+                resampling=resampling,
+            )
+        return result
+
+
+def _make_unreferenced_grid(name: str, transform: Affine, size: tuple[int, int], pixel_cm: float | None) -> Grid:
+    if pixel_cm is None:
+        lacking = "georeferencing" if transform.is_identity else "CRS"
+        raise InputError(
+            t"{name} has no {lacking}, so areas are unknown; "
+            t"give its pixel size in centimetres with {Mention('pixel_size')}."
         )
-        legs = [pyproj.Geod(ellps="WGS84").inv(*here, *there) for there in next_to]
-        return np.array([[far * np.sin(np.radians(to)), far * np.cos(np.radians(to))] for to, _, far in legs])
+    if transform.is_identity:
+        transform = Affine.scale(1, -1)  # QGIS draws a plain picture downwards from the origin.
+    return Grid(None, transform, *size, metres=Affine.scale(pixel_cm / 100))
+
+
+def _make_georeferenced_grid(name: str, transform: Affine, size: tuple[int, int], system: pyproj.CRS) -> Grid:
+    """Pixels are measured in the CRS where that is true to scale, and otherwise on the ellipsoid."""
+    unit_m = system.axis_info[0].unit_conversion_factor
+    without_offset = Affine(transform.a, transform.b, 0, transform.d, transform.e, 0)
+    nominal = Grid(system.to_wkt(), transform, *size, metres=Affine.scale(unit_m) @ without_offset)
+    if system.geodetic_crs is None:  # A local survey grid has no ellipsoid to measure on.
+        return nominal
+
+    centre = np.array([size]) / 2
+    across, down = _measure_pixels(nominal, centre)[..., 0]
+    geodesic = replace(nominal, metres=Affine(across[0], down[0], 0, across[1], down[1], 0), uniform=False)
+    if not geodesic.pixel_area > 0:  # It may be NaN.
+        raise InputError(t"The coordinates of {name} do not fit its CRS, {system.name}; give {Mention('crs')}.")
+    is_true_to_scale = np.allclose(nominal.pixel_size, geodesic.pixel_size, rtol=MAX_SCALE_ERROR, atol=0)
+    return nominal if system.is_projected and is_true_to_scale else geodesic
+
+
+def _measure_pixels(grid: Grid, places: np.ndarray) -> np.ndarray:
+    """The two sides of a pixel as vectors in metres on the WGS 84 ellipsoid, at (n, 2) `places` in pixels.
+
+    The result is (2, 2, n): the step to the next column and to the next row, each as metres east and north.
+    """
+    transformer = pyproj.Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True)
+    ellipsoid = pyproj.Geod(ellps="WGS84")
+
+    def to_degrees(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, y = grid.transform @ tuple(pixels.T)
+        return transformer.transform(x, y)
+
+    start = to_degrees(places)
+    sides = []
+    for step in ((1, 0), (0, 1)):
+        azimuth_degrees, _, length_m = ellipsoid.inv(*start, *to_degrees(places + step))
+        azimuth = np.radians(azimuth_degrees)
+        sides.append([length_m * np.sin(azimuth), length_m * np.cos(azimuth)])
+    return np.array(sides)
 
 
 def parse_crs(crs: str | None) -> pyproj.CRS | None:

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....errors import InputError
-from . import roles, survey
 from .bands import BandFile, assign_roles
+from .collar import find_collar_colour, find_collar_levels
 from .files import display_name, nodata_values, open_raster, portable_path
 from .grid import Grid
 from .radiometry import BANDS, typical_level
+from .roles import ALPHA, Roles, has_spectral_band
+from .sampling import is_in_strips
 from .source import RasterSource
-from .virtual import assemble
+from .survey import find_usable_overviews, sample_valid_pixels
+from .virtual import assemble_tiles
 from .window import Window
 
 log = logging.getLogger(__name__)
@@ -21,9 +24,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Mosaic:
+    """An orthomosaic. Its bands may be in several files, each on a grid of its own."""
+
     sources: tuple[RasterSource, ...]
     grid: Grid  # The first file's.
-    in_strips: bool = False
+    in_strips: bool = False  # Whether that file is stored in blocks of its full width.
 
     @classmethod
     def open(
@@ -37,71 +42,80 @@ class Mosaic:
         nodata: float | None = None,
     ) -> Mosaic:
         """The keywords are what the user says of the files, where those do not say it themselves."""
-        files = [BandFile.open(path) for path in assemble(list(paths))]
-        sources = []
-        for file, own in zip(files, assign_roles(files, band_roles, sensor), strict=True):
-            if bands := {role: band for band, role in enumerate(own, 1) if role in BANDS}:
-                alpha = own.index(roles.ALPHA) + 1 if roles.ALPHA in own else None
-                sources.append(_source(file.path, bands, alpha, crs, pixel_cm, nodata))
-        if apart := [display_name(source.path) for source in sources if not sources[0].grid.overlaps(source.grid)]:
-            raise InputError(
-                f"{apart[0]} does not overlap {display_name(sources[0].path)}; give the bands of one flight."
-            )
-        with open_raster(sources[0].path) as dataset:
-            return cls(tuple(sources), sources[0].grid, survey.in_strips(dataset))
+        files = [BandFile.open(path) for path in assemble_tiles(paths)]
+        assigned = assign_roles(files, band_roles, sensor)
+        sources = tuple(
+            _open_source(file.path, roles, crs, pixel_cm, nodata)
+            for file, roles in zip(files, assigned, strict=True)
+            if has_spectral_band(roles)
+        )
+        first = sources[0]
+        for source in sources:
+            if not first.grid.overlaps(source.grid):
+                raise InputError(
+                    f"{display_name(source.path)} does not overlap {display_name(first.path)}; "
+                    "give the bands of one flight."
+                )
+        with open_raster(first.path) as dataset:
+            return cls(sources, first.grid, is_in_strips(dataset))
 
     @property
     def bands(self) -> list[str]:
+        """Their roles, in file order."""
         return [role for source in self.sources for role in source.bands]
 
     def only(self, wanted: Sequence[str]) -> Mosaic:
-        """The same mosaic with just these bands, which must be comparable with each other."""
-        narrowed = [replace(s, bands={r: b for r, b in s.bands.items() if r in wanted}) for s in self.sources]
-        sources = tuple(source for source in narrowed if source.bands)
-        types = {source.dtype: display_name(source.path) for source in sources}
-        if len(types) > 1:
-            listed = " and ".join(f"{path} is {dtype}" for dtype, path in types.items())
-            raise InputError(f"The bands are on different scales: {listed}; give files from one export.")
-        return replace(self, sources=sources)
+        """The same mosaic with just these bands. They must have one data type, so that their values compare."""
+        sources = []
+        for source in self.sources:
+            bands = {role: number for role, number in source.bands.items() if role in wanted}
+            if bands:
+                sources.append(replace(source, bands=bands))
+        file_by_dtype = {source.dtype: display_name(source.path) for source in sources}
+        if len(file_by_dtype) > 1:
+            listing = " and ".join(f"{file} is {dtype}" for dtype, file in file_by_dtype.items())
+            raise InputError(f"The bands are on different scales: {listing}; give files from one export.")
+        return replace(self, sources=tuple(sources))
 
     def read(self, grid: Grid, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Raw values by role, and the pixels that are valid in every file."""
+        """Raw values in float32 by role, and the mask of the pixels that are valid in every file."""
         bands: dict[str, np.ndarray] = {}
         valid = np.ones(window.shape, bool)
         for source in self.sources:
-            values, known = source.read(grid, window)
+            values, source_valid = source.read(grid, window)
             bands.update(zip(source.bands, values, strict=True))
-            valid &= known
+            valid &= source_valid
         return bands, valid
 
     def typical_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
-        samples = [band for source in self.sources for band in survey.valid_sample(source, grid)]
+        samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
         return float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
 
 
-def _source(
-    path: str,
-    bands: dict[str, int],
-    alpha: int | None,
-    crs: str | None,
-    pixel_cm: float | None,
-    nodata: float | None,
+def _open_source(
+    path: str, roles: Roles, crs: str | None, pixel_cm: float | None, nodata: float | None
 ) -> RasterSource:
+    bands = {role: number for number, role in enumerate(roles, 1) if role in BANDS}
+    numbers = list(bands.values())
     with open_raster(path) as dataset:
         grid = Grid.of(dataset, crs, pixel_cm)
-        empty = nodata_values(dataset, nodata), survey.collars(dataset, list(bands.values()))
+        collar_levels = find_collar_levels(dataset, numbers)
         source = RasterSource(
-            portable_path(path), grid, bands, dataset.dtypes[0], alpha, *empty, survey.overviews(dataset)
+            portable_path(path),
+            grid,
+            bands,
+            dtype=dataset.dtypes[0],
+            alpha=roles.index(ALPHA) + 1 if ALPHA in roles else None,
+            nodata=nodata_values(dataset, nodata),
+            collar_levels=collar_levels,
+            collar_colour=find_collar_colour(dataset, numbers, collar_levels),
+            overviews=find_usable_overviews(dataset),
         )
-        source = replace(source, fill=survey.fill_colour(dataset, list(bands.values()), source.collars))
-    taken = ", ".join(f"{band} {role}" for role, band in [*bands.items(), (roles.ALPHA, alpha)] if band)
-    log.info(
-        "%s: %d x %d pixels of %.3g cm; bands %s.",
-        display_name(path),
-        grid.width,
-        grid.height,
-        grid.pixel_cm,
-        taken,
-    )
+
+    listing = [f"{number} {role}" for role, number in bands.items()]
+    if source.alpha:
+        listing.append(f"{source.alpha} {ALPHA}")
+    size = f"{grid.width} x {grid.height} pixels of {grid.pixel_cm:.3g} cm"
+    log.info("%s: %s; bands %s.", display_name(path), size, ", ".join(listing))
     return source

@@ -1,4 +1,7 @@
-"""Which band is which: from the user, band names, colour tags or file names. Never from the count."""
+"""Reading band roles, such as red or nir, from the user's words, band names, file names and colour tags.
+
+A role is never guessed from the number of bands.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,8 +15,13 @@ from ....errors import InputError, Mention
 from .files import display_name
 from .radiometry import BANDS
 
+Roles = list[str | None]  # One for each band of a file. None is a band that is unknown or not used.
+
 ALPHA = "alpha"
-SKIP, KEEP = "-", "auto"
+SKIP = "-"  # The user's word for a band that is not to be used.
+KEEP = "auto"  # The user's word for a band that keeps the role that its file states.
+BANDS_EXAMPLE = t"{Mention('bands')} blue,green,red,rededge,nir (in file order; - skips one)"
+
 # The first match wins, so that "red edge" and "near infra red" are not taken for red.
 SPELLINGS = {
     "rededge": "red ?edge|re",
@@ -23,67 +31,114 @@ SPELLINGS = {
     "blue": "blue",
     ALPHA: "alpha",
 }
-INITIALS = {"r": "red", "g": "green", "b": "blue"}
-EXAMPLE = t"{Mention('bands')} blue,green,red,rededge,nir (in file order; - skips one)"
+MAX_SPELLING_WORDS = 3  # As in "near infra red".
+OTHER_INFRARED = "thermal|lwir|swir|short ?wave|long ?wave"  # The names of these may end in "infra red" too.
+INITIALS = {"r": "red", "g": "green", "b": "blue"}  # These count only as a whole name.
 
-Roles = list[str | None]  # One for each band of a file.
 
-
-def named(name: str | None) -> str | None:
+def parse_role(name: str | None) -> str | None:
     """The role in a name such as "Red edge", "NIR_842" or "band 3: Red (668 nm)"."""
-    words = " ".join(re.findall("[a-z]+", (name or "").lower()))
-    if re.search(r"\b(thermal|lwir|swir|short ?wave|long ?wave)\b", words):  # These end in "infra red" too.
+    text = " ".join(_split_words(name or ""))
+    if re.search(rf"\b({OTHER_INFRARED})\b", text):
         return None
-    found = (role for role, pattern in SPELLINGS.items() if re.search(rf"\b({pattern})\b", words))
-    return next(found, INITIALS.get(words))
+    for role, pattern in SPELLINGS.items():
+        if re.search(rf"\b({pattern})\b", text):
+            return role
+    return INITIALS.get(text)
 
 
-def by_name(dataset: DatasetReader, alpha: int | None) -> Roles:
-    """The roles in the names of a file's bands, or in its own. `alpha` is the band known to be transparency."""
-    data = [band for band in dataset.indexes if band != alpha]
-    roles = [named(name) if band in data else ALPHA for band, name in enumerate(dataset.descriptions, 1)]
-    if len(data) == 1 and roles[data[0] - 1] is None:
-        # Producers end a file's name with its band; earlier words may be anything ("Red Hill").
-        words = re.findall("[a-z]+", Path(display_name(dataset.name)).stem.lower())
-        endings = (" ".join(words[-count:]) for count in (3, 2, 1))
-        found = (r for end in endings for r in BANDS if re.fullmatch(SPELLINGS[r], end))
-        roles[data[0] - 1] = next(found, None)
+def _parse_file_name(path: str) -> str | None:
+    """The role that ends a file's name, where producers put it. Other words may be anything, as in "Red Hill"."""
+    words = _split_words(Path(display_name(path)).stem)
+    for count in range(MAX_SPELLING_WORDS, 0, -1):
+        ending = " ".join(words[-count:])
+        for role in BANDS:
+            if re.fullmatch(SPELLINGS[role], ending):
+                return role
+    return None
+
+
+def _split_words(text: str) -> list[str]:
+    return re.findall("[a-z]+", text.lower())
+
+
+def read_roles_from_names(dataset: DatasetReader, alpha: int | None) -> Roles:
+    """The roles in the bands' names, or in the name of a file of one band. `alpha` is the transparency band."""
+    roles = [ALPHA if band == alpha else parse_role(name) for band, name in enumerate(dataset.descriptions, 1)]
+    data_bands = [band for band in dataset.indexes if band != alpha]
+    if len(data_bands) == 1:
+        index = data_bands[0] - 1
+        roles[index] = roles[index] or _parse_file_name(dataset.name)
     return roles
 
 
-def by_colour(dataset: DatasetReader, alpha: int | None) -> Roles | None:
-    """Writers tag the first three bands of any stack as RGB, so tags count only in a plain picture."""
-    tags = [ALPHA if band == alpha else named(tag.name) for band, tag in enumerate(dataset.colorinterp, 1)]
-    four_bytes = sum(tag != ALPHA for tag in tags) == 4 and dataset.dtypes[0] == "uint8"
-    return tags if None not in tags or four_bytes else None
+def read_roles_from_tags(dataset: DatasetReader, alpha: int | None) -> Roles | None:
+    """The roles in the colour tags, or None if those cannot be trusted.
+
+    Writers tag the first three bands of any stack as RGB. So tags count only in a plain picture: one where every
+    band has a tag, or one with four bands of bytes.
+    """
+    roles = [ALPHA if band == alpha else parse_role(tag.name) for band, tag in enumerate(dataset.colorinterp, 1)]
+    is_fully_tagged = None not in roles
+    is_four_bytes = count_data_bands(roles) == 4 and dataset.dtypes[0] == "uint8"
+    return roles if is_fully_tagged or is_four_bytes else None
 
 
-def preset(sensor: str, count: int, from_opendronemap: bool) -> list[str]:
-    """A sensor's order for this many bands. OpenDroneMap sorts every camera's bands in its own way."""
+def count_data_bands(roles: Roles) -> int:
+    return len(roles) - roles.count(ALPHA)
+
+
+def has_spectral_band(roles: Roles) -> bool:
+    return any(role in BANDS for role in roles)
+
+
+def list_sensor_bands(sensor: str, band_count: int, from_opendronemap: bool) -> list[str]:
+    """A sensor's band list, in file order. OpenDroneMap sorts every camera's bands in its own way."""
     words = SENSORS[sensor].split(",")
     if sensor == "opendronemap":
-        return [word for word in words if word != "blue"] if count == 4 else words + [SKIP] * (count - len(words))
-    order = [*SENSORS["opendronemap"].split(","), SKIP]
-    return sorted(words, key=order.index) if from_opendronemap else words
+        if band_count == 4:
+            return [word for word in words if word != "blue"]
+        return words + [SKIP] * (band_count - len(words))
+    if from_opendronemap:
+        order = [*SENSORS["opendronemap"].split(","), SKIP]
+        return sorted(words, key=order.index)
+    return words
 
 
-def given(text: str | Sequence[str], found: list[Roles], option: Template) -> list[Roles]:
-    """The user's roles for the bands of all files. Alpha bands need not be listed."""
-    words = [word.strip() for word in (text.split(",") if isinstance(text, str) else text)]
-    if unknown := [word for word in words if word not in (SKIP, KEEP) and named(word) is None]:
-        raise InputError(f"{unknown[0]!r} is not a band role; use {', '.join(BANDS)}, alpha, {KEEP} or {SKIP}.")
-    every = [role for roles in found for role in roles]
-    data = sum(role != ALPHA for role in every)
-    if len(words) not in (len(every), data):
+def apply_band_list(band_list: str | Sequence[str], stated: list[Roles], option: Template) -> list[Roles]:
+    """The roles of each file's bands, from one list for all files. The list may leave out the alpha bands.
+
+    `stated` are the roles that the files state themselves. `option` is where the list came from, for messages.
+    """
+    words = _split_band_list(band_list)
+    all_stated = [role for roles in stated for role in roles]
+    data_band_count = count_data_bands(all_stated)
+    if len(words) not in (len(all_stated), data_band_count):
         raise InputError(
-            t"{option} lists {len(words)} bands but the mosaic has {data}; name each, as in {EXAMPLE}."
+            t"{option} lists {len(words)} bands but the mosaic has {data_band_count}; "
+            t"name each, as in {BANDS_EXAMPLE}."
         )
-    listed, taken = iter(words), {*map(named, words)}
+    lists_alpha = len(words) > data_band_count
+    listed_roles = {parse_role(word) for word in words}
+    remaining_words = iter(words)
 
-    def chosen(own: str | None) -> str | None:
-        if own == ALPHA:
-            return (len(words) > data and named(next(listed))) or ALPHA
-        word = next(listed)
-        return own if word == KEEP and own not in taken else named(word)
+    def choose_role(stated_role: str | None) -> str | None:
+        if stated_role == ALPHA and not lists_alpha:
+            return ALPHA
+        word = next(remaining_words)
+        if stated_role == ALPHA:  # It stays transparency unless it is given another role.
+            return parse_role(word) or ALPHA
+        if word == KEEP and stated_role not in listed_roles:
+            return stated_role
+        return parse_role(word)
 
-    return [[chosen(role) for role in roles] for roles in found]
+    return [[choose_role(role) for role in roles] for roles in stated]
+
+
+def _split_band_list(band_list: str | Sequence[str]) -> list[str]:
+    entries = band_list.split(",") if isinstance(band_list, str) else band_list
+    words = [entry.strip() for entry in entries]
+    for word in words:
+        if word not in (SKIP, KEEP) and parse_role(word) is None:
+            raise InputError(f"{word!r} is not a band role; use {', '.join(BANDS)}, alpha, {KEEP} or {SKIP}.")
+    return words

@@ -2,134 +2,166 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import and_
 
-import cv2
 import numpy as np
 from affine import Affine
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
 
+from .collar import collar_context, jpeg_noise, mask_collar
 from .files import open_raster
 from .grid import Grid, same_crs
-from .resample import Axis, resampled
-from .window import Window
+from .resample import resample, weigh_axis
+from .window import Window, full_window
 
-CHUNK_PIXELS = 2**21  # Source pixels decoded at a time.
-COLLAR = np.ones((5, 5), np.uint8)  # Plain black or white is imagery unless a patch is at least this large.
-FRINGE = 5  # Pixels beside a collar that lossy compression stains.
-
-
-def jpeg_noise(dataset: DatasetReader) -> int:
-    """How far lossy compression moves a plain colour."""
-    lossy = str(dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")) + dataset.driver
-    return 6 if dataset.dtypes[0] == "uint8" and ("JPEG" in lossy or "WEBP" in lossy) else 0
+CHUNK_PIXELS = 2**21  # Source pixels that are decoded at a time.
+MAX_SKEW_PIXELS = 0.01  # Two grids are parallel if their axes drift apart by no more than this over the whole.
+MIN_SHRINKING = 1.5  # An overview must leave us this much to average, since many are made by nearest neighbour.
 
 
 @dataclass(frozen=True)
 class RasterSource:
+    """A file, with all that was found out about it. It holds no handle, so any thread or process can read it."""
+
     path: str
     grid: Grid
     bands: dict[str, int]  # Band numbers by role.
     dtype: str
-    alpha: int | None = None
+    alpha: int | None = None  # A band number.
     nodata: tuple[float, ...] = ()
-    collars: tuple[float, ...] = ()  # Plain colours that stand for empty ground.
+    collar_levels: tuple[float, ...] = ()  # Values that mean empty ground when all bands have them.
+    collar_colour: dict[int, float] = field(default_factory=dict)  # By band number: a collar of any other colour.
     overviews: tuple[int, ...] = ()  # Their factors.
-    fill: dict[int, float] = field(default_factory=dict)  # By band number: a collar of any other colour.
 
     def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The bands in float32, 0 where not valid, and the valid mask. Nothing beyond the file is valid.
+        """The values in a window of any grid, as (bands, rows, columns) in float32, and the valid mask.
 
-        A pixel's value does not depend on the window that it is read in.
+        Values are 0 where they are not valid, and nothing beyond the file is valid. On a grid that is parallel to
+        the file's, a pixel's value does not depend on the window that it is read in.
         """
-        with open_raster(self.path, self.overview(grid)) as dataset:
-            shrink = Affine.scale(self.grid.width / dataset.width, self.grid.height / dataset.height)
-            own = self.grid.transform @ shrink
-            to_own = ~own @ grid.transform
-            skew = max(abs(to_own.b) * grid.height, abs(to_own.d) * grid.width)
-            if not same_crs(self.grid.crs, grid.crs) or skew > 0.01 or min(to_own.a, to_own.e) < 0:
-                return self._warped(dataset, own, grid.cropped(window))
+        with open_raster(self.path, self.choose_overview(grid)) as dataset:
+            stored = self._stored_grid(dataset)
+            to_stored = ~stored.transform @ grid.transform
+            skew = max(abs(to_stored.b) * grid.height, abs(to_stored.d) * grid.width)
+            is_flipped = min(to_stored.a, to_stored.e) < 0
+            if not same_crs(self.grid.crs, grid.crs) or skew > MAX_SKEW_PIXELS or is_flipped:
+                return self._read_warped(dataset, stored, grid.cropped(window))
+            return self._read_resampled(dataset, to_stored, window)
 
-            values, valid = (
-                np.zeros((len(self.bands), *window.shape), np.float32),
-                np.zeros(window.shape, bool),
-            )
-            columns = Axis.of(window.left, window.right, to_own.a, to_own.c, dataset.width)
-            step = math.ceil(CHUNK_PIXELS / (window.shape[1] * to_own.a * to_own.e))
-            for part in window.split(step, window.shape[1]):
-                rows = Axis.of(part.top, part.bottom, to_own.e, to_own.f, dataset.height)
-                needed = Window(columns.start, rows.start, columns.stop, rows.stop)
-                if all(needed.shape) and (pixels := self.decode(dataset, needed))[1].any():
-                    at = part.within(window)[0]
-                    values[:, at], valid[at] = resampled(*pixels, rows, columns)
-            return values, valid
+    def choose_overview(self, grid: Grid) -> int | None:
+        """The level of the coarsest overview that is fine enough for `grid`. None is the full resolution."""
+        shrinking = min(np.divide(grid.pixel_size, self.grid.pixel_size))
+        levels = [level for level, factor in enumerate(self.overviews) if factor * MIN_SHRINKING <= shrinking]
+        return max(levels, default=None)
 
-    def overview(self, grid: Grid) -> int | None:
-        """The coarsest overview that leaves some averaging to us: many are made by nearest neighbour."""
-        ratio = min(np.divide(grid.pixel_size, self.grid.pixel_size))
-        return max((level for level, factor in enumerate(self.overviews) if factor * 1.5 <= ratio), default=None)
+    def decode(
+        self, dataset: DatasetReader, window: Window, with_context: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The stored pixels in a window of `dataset`, 0 where they are not valid, and the valid mask.
 
-    def decode(self, dataset: DatasetReader, window: Window, alone: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The file's own pixels in a window of it, 0 where not valid, and the valid mask.
-
-        A collar is judged with the pixels around the window, unless it is to be read `alone`.
+        Without the context around the window, fewer blocks are decoded, but a collar's edge is less exact.
         """
         noise = jpeg_noise(dataset)
-        margin = 0 if alone else len(COLLAR) - 1 + FRINGE * bool(noise)
-        wider = window.grown(margin).clipped(Window(0, 0, dataset.width, dataset.height))
-        numbers = list(self.bands.values())
-        values = dataset.read([*numbers, self.alpha] if self.alpha else numbers, window=wider.gdal)
-        values, valid = values[: len(numbers)], values[-1] > 0 if self.alpha else np.ones(wider.shape, bool)
-        if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
-            valid &= dataset.read_masks(numbers[0], window=wider.gdal) > 0
-        if 0 in self.collars and not values.any():  # As most of a sparse mosaic is.
+        margin = collar_context(noise) if with_context else 0
+        padded = window.grown(margin).clipped(full_window(dataset))
+        values, valid = self._read_with_mask(dataset, padded)
+        if 0 in self.collar_levels and not values.any():  # Most of a sparse mosaic is all black.
             valid[:] = False
         if valid.any():
-            valid &= ~self._empty(values, valid, noise)
+            valid &= ~self._mask_empty_ground(values, valid, noise)
 
-        rows, columns = window.within(wider)
-        values, valid = values[:, rows, columns], valid[rows, columns]
-        scales, offsets = (
-            np.array(v, np.float32)[np.subtract(numbers, 1), None, None] for v in (dataset.scales, dataset.offsets)
-        )
-        with np.errstate(over="ignore"):  # No-data values lie at the ends of the range.
-            if (scales != 1).any() or offsets.any():
-                values = values * scales + offsets
+        rows, columns = window.within(padded)
+        valid = valid[rows, columns]
+        values = self._apply_scales(dataset, values[:, rows, columns])
         if valid.all():
             return values, valid
-        return np.where(valid, values, 0) if values.dtype.kind == "f" else values * valid, valid
+        if values.dtype.kind == "f":  # A product would keep NaN.
+            return np.where(valid, values, 0), valid
+        return values * valid, valid
 
-    def _empty(self, values: np.ndarray, valid: np.ndarray, noise: int) -> np.ndarray:
-        empty = ~np.isfinite(values).all(0) if values.dtype.kind == "f" else np.zeros(valid.shape, bool)
-        for nodata in self.nodata:
-            # One band of a real pixel may be saturated or black, but never -10000.
-            marked = values == nodata
-            empty |= marked.all(0) if values.dtype.kind == "u" or nodata == 0 else marked.any(0)
-        colours = [[int(colour)] * len(values) for colour in self.collars]
-        colours += [[int(self.fill[band]) for band in self.bands.values()]] if self.fill else []
-        for colour in colours:
+    def _stored_grid(self, dataset: DatasetReader) -> Grid:
+        """The grid of the pixels in `dataset`, which is the file or one of its overviews."""
+        scale = Affine.scale(self.grid.width / dataset.width, self.grid.height / dataset.height)
+        return replace(
+            self.grid,
+            transform=self.grid.transform @ scale,
+            width=dataset.width,
+            height=dataset.height,
+            metres=self.grid.metres @ scale,
+        )
 
-            def near(band: int, colour: list[int] = colour) -> np.ndarray:
-                plane, level = values[band], colour[band]
-                return (plane >= level - noise) & (plane <= level + noise) if noise else plane == level
+    def _read_resampled(
+        self, dataset: DatasetReader, to_stored: Affine, window: Window
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The fast way, for a parallel grid. It goes a few rows at a time, since the file may be far finer."""
+        values = np.zeros((len(self.bands), *window.shape), np.float32)
+        valid = np.zeros(window.shape, bool)
+        _, width = window.shape
+        stored_pixels_per_row = width * to_stored.a * to_stored.e
+        chunk_height = math.ceil(CHUNK_PIXELS / stored_pixels_per_row)
 
-            # One band rules out most imagery.
-            if (plain := near(0) & valid).any() and (
-                plain := reduce(and_, map(near, range(1, len(values))), plain)
-            ).any():
-                patches = cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, COLLAR)
-                fringe = np.ones((2 * FRINGE + 1,) * 2, np.uint8)
-                empty |= (cv2.dilate(patches, fringe) if noise else patches).view(bool)
-        return empty
+        columns = weigh_axis(window.columns, scale=to_stored.a, offset=to_stored.c, source_size=dataset.width)
+        for chunk in window.split(chunk_height, width):
+            rows = weigh_axis(chunk.rows, scale=to_stored.e, offset=to_stored.f, source_size=dataset.height)
+            needed = Window(columns.start, rows.start, columns.stop, rows.stop)
+            if needed.is_empty:
+                continue
+            stored_values, stored_valid = self.decode(dataset, needed)
+            if stored_valid.any():
+                own_rows, _ = chunk.within(window)
+                values[:, own_rows], valid[own_rows] = resample(stored_values, stored_valid, rows, columns)
+        return values, valid
 
-    def _warped(self, dataset: DatasetReader, own: Affine, target: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """The slow way, for a file that is turned or in another CRS."""
-        stored = replace(self.grid, transform=own, width=dataset.width, height=dataset.height)
-        needed, values = stored.under(target), np.zeros((len(self.bands), 0, 0), np.float32)
-        if all(needed.shape):
+    def _read_warped(self, dataset: DatasetReader, stored: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The slow way, through GDAL's warper, for a file that is rotated, flipped or in another CRS."""
+        needed = stored.under(target)
+        if needed.is_empty:
+            values = np.zeros((len(self.bands), 0, 0), np.float32)
+        else:
             values, valid = self.decode(dataset, needed)
             values = np.where(valid, values, np.nan).astype(np.float32)
         warped = stored.cropped(needed).warped(values, target, np.nan, Resampling.bilinear)
         return np.nan_to_num(warped), ~np.isnan(warped[0])
+
+    def _read_with_mask(self, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The raw values, and the pixels that the file's alpha band and its mask leave visible."""
+        numbers = list(self.bands.values())
+        if self.alpha:
+            with_alpha = dataset.read([*numbers, self.alpha], window=window.gdal)
+            values = with_alpha[:-1]
+            valid = with_alpha[-1] > 0
+        else:
+            values = dataset.read(numbers, window=window.gdal)
+            valid = np.ones(window.shape, bool)
+        if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
+            valid &= dataset.read_masks(numbers[0], window=window.gdal) > 0
+        return values, valid
+
+    def _mask_empty_ground(self, values: np.ndarray, valid: np.ndarray, noise: int) -> np.ndarray:
+        """The pixels that are not finite, that have a NoData value, or that belong to a collar."""
+        is_float = values.dtype.kind == "f"
+        empty = ~np.isfinite(values).all(axis=0) if is_float else np.zeros(valid.shape, bool)
+        for nodata in self.nodata:
+            # One band of a real pixel may be saturated or black, but never -10000.
+            may_be_real = values.dtype.kind == "u" or nodata == 0
+            is_nodata = values == nodata
+            empty |= is_nodata.all(axis=0) if may_be_real else is_nodata.any(axis=0)
+
+        colours = [[int(level)] * len(values) for level in self.collar_levels]
+        if self.collar_colour:
+            colours.append([int(self.collar_colour[band]) for band in self.bands.values()])
+        for colour in colours:
+            collar = mask_collar(values, valid, colour, noise)
+            if collar is not None:
+                empty |= collar
+        return empty
+
+    def _apply_scales(self, dataset: DatasetReader, values: np.ndarray) -> np.ndarray:
+        """From stored numbers to what they stand for, by the scale and the offset that each band may state."""
+        indices = [number - 1 for number in self.bands.values()]
+        scales = np.array(dataset.scales, np.float32)[indices, None, None]
+        offsets = np.array(dataset.offsets, np.float32)[indices, None, None]
+        if (scales == 1).all() and not offsets.any():
+            return values
+        with np.errstate(over="ignore"):  # NoData values lie at the ends of the range.
+            return values * scales + offsets

@@ -1,8 +1,9 @@
-"""Cutting a raster into windows."""
+"""Rectangles of pixels, and cutting a raster into them."""
 
 from typing import NamedTuple
 
 import rasterio.windows
+from rasterio.io import DatasetReader
 
 
 class Window(NamedTuple):
@@ -15,11 +16,25 @@ class Window(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Height and width, as numpy orders them."""
         return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
 
     @property
+    def is_empty(self) -> bool:
+        return self.right <= self.left or self.bottom <= self.top
+
+    @property
+    def rows(self) -> range:
+        return range(self.top, self.bottom)
+
+    @property
+    def columns(self) -> range:
+        return range(self.left, self.right)
+
+    @property
     def gdal(self) -> rasterio.windows.Window:
-        return rasterio.windows.Window(self.left, self.top, *self.shape[::-1])
+        height, width = self.shape
+        return rasterio.windows.Window(self.left, self.top, width, height)
 
     def grown(self, margin: int, after: int | None = None) -> Window:
         """`after` is the margin on the right and at the bottom, if that differs."""
@@ -27,14 +42,19 @@ class Window(NamedTuple):
         return Window(self.left - margin, self.top - margin, self.right + after, self.bottom + after)
 
     def clipped(self, to: Window) -> Window:
-        left, top = max(self.left, to.left), max(self.top, to.top)
-        return Window(left, top, max(min(self.right, to.right), left), max(min(self.bottom, to.bottom), top))
+        """The part that both share, which is empty if they do not meet."""
+        left = max(self.left, to.left)
+        top = max(self.top, to.top)
+        right = min(self.right, to.right)
+        bottom = min(self.bottom, to.bottom)
+        return Window(left, top, max(right, left), max(bottom, top))
 
     def relative(self, to: Window) -> Window:
+        """The same pixels, counted from the corner of another window."""
         return Window(self.left - to.left, self.top - to.top, self.right - to.left, self.bottom - to.top)
 
     def within(self, outer: Window) -> tuple[slice, slice]:
-        """Where this window lies in an array that holds `outer`."""
+        """The rows and the columns of this window in an array that holds `outer`."""
         left, top, right, bottom = self.relative(outer)
         return slice(top, bottom), slice(left, right)
 
@@ -45,3 +65,7 @@ class Window(NamedTuple):
             for top in range(self.top, self.bottom, height)
             for left in range(self.left, self.right, width)
         ]
+
+
+def full_window(dataset: DatasetReader) -> Window:
+    return Window(0, 0, dataset.width, dataset.height)

@@ -65,7 +65,7 @@ def test_a_geopackage_keeps_its_other_layers_and_edits_made_during_the_run(run, 
     pyogrio.write_dataframe(pyogrio.read_dataframe(path), path, layer="last year")
     with closing(sqlite3.connect(path)) as in_qgis:
         in_qgis.execute("PRAGMA journal_mode=WAL")
-        edit = "CREATE TABLE IF NOT EXISTS notes (text)"
+        edit = "CREATE TABLE IF NOT EXISTS notes (note TEXT)"
         run(path, min_area=9, overwrite=True, progress=lambda _: in_qgis.execute(edit))
         assert in_qgis.execute("SELECT count(*) FROM farm").fetchone() == (1,)
         assert in_qgis.execute("SELECT count(*) FROM notes").fetchone() == (0,)

@@ -132,7 +132,7 @@ def test_overviews_give_the_same_picture_in_the_same_place(raster, discs):
     before = opened(path).read(grid, grid.window)[0]["red"]
     with rasterio.open(path, "r+") as dataset:
         dataset.build_overviews([2, 4, 8], Resampling.average)
-    assert opened(path).sources[0].overview(grid) == 0
+    assert opened(path).sources[0].choose_overview(grid) == 0
     assert np.abs(opened(path).read(grid, grid.window)[0]["red"] - before).max() < 15
 
 
