@@ -1,4 +1,4 @@
-"""How many errors does adapting remove, on the rest of the mosaic?
+"""How many errors does fine-tuning remove, on the rest of the mosaic?
 
     python benchmarks/adapting.py LABELS... [--minutes 3 | --steps N]
 
@@ -7,6 +7,7 @@ stand in for a user's corrections: 30 trees around the middle one, or 9 m² with
 """
 
 import argparse
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,62 +17,88 @@ import rasterio
 import shapely
 from scipy import ndimage
 
-from agriseg import map_trees, map_weeds
-from agriseg.jobs import AssessJob, TrainJob
-from agriseg.training import assess, train
+import agriseg
+from agriseg.core.io import legend
 
-TREES, WEED_SIDE_M, GAP = 30, 3, 0.1
+TREE_COUNT = 30
+WEED_SIDE_M = 3
+WEED_STRIDE = 8  # The square of weeds is looked for in a sample of the pixels, this far apart.
+GAP = 0.1  # Between the square and the area that is scored, as a share of the square's side.
 
 
-def square(labels: Path) -> shapely.Polygon:
-    if labels.suffix == ".gpkg":
-        centres = shapely.get_coordinates(geopandas.read_file(labels).centroid)
-        distances = np.abs(centres - np.median(centres, 0)).max(1)
-        return shapely.Point(np.median(centres, 0)).buffer(np.sort(distances)[TREES], cap_style="square")
+def find_tree_square(labels: Path) -> shapely.Polygon:
+    centres = shapely.get_coordinates(geopandas.read_file(labels).centroid)
+    middle = np.median(centres, axis=0)
+    half_sides = np.abs(centres - middle).max(axis=1)  # Of the square that just reaches each tree.
+    return shapely.Point(middle).buffer(np.sort(half_sides)[TREE_COUNT], cap_style="square")
+
+
+def find_weed_square(labels: Path) -> shapely.Polygon:
+    """The square in which the rarer of crop and weed covers most."""
     with rasterio.open(labels) as file:
-        classes, side = file.read(1)[::8, ::8], WEED_SIDE_M / file.res[0] / 8
-        both = np.minimum(
-            *(ndimage.uniform_filter((classes == kind).astype("f4"), round(side)) for kind in (1, 2))
-        )
-        middle = file.xy(*np.multiply(np.unravel_index(both.argmax(), both.shape), 8))
+        classes = file.read(1)[::WEED_STRIDE, ::WEED_STRIDE]
+        side = round(WEED_SIDE_M / file.res[0] / WEED_STRIDE)
+        masks = [classes == legend.WEEDS.index(name) for name in (legend.CROP, legend.WEED)]
+        rarer_cover = np.minimum(*(ndimage.uniform_filter(mask.astype(np.float32), side) for mask in masks))
+        row, column = np.unravel_index(rarer_cover.argmax(), rarer_cover.shape)
+        middle = file.xy(row * WEED_STRIDE, column * WEED_STRIDE)
     return shapely.Point(middle).buffer(WEED_SIDE_M / 2, cap_style="square")
 
 
+def score_model(model: str | Path, mosaic: Path, labels: Path, area: Path, work: Path) -> Mapping[str, float]:
+    """Trees are scored as polygons, and weeds as a class raster."""
+    options = {"classes": work / "map.tif", "model": model, "overwrite": True}
+    if labels.suffix == ".gpkg":
+        result = agriseg.map_trees(mosaic, work / "map.gpkg", **options).output
+    else:
+        result = agriseg.map_weeds(mosaic, work / "map.gpkg", **options).outputs["classes"]
+    return agriseg.assess(result, labels=labels, area=area).totals
+
+
+def describe_gain(name: str, before: float, after: float) -> str:
+    errors_gone = (after - before) / max(1 - before, 1e-9)
+    return f"{name} {before:.3f} to {after:.3f} ({errors_gone:+.0%} of errors gone)"
+
+
 def measure(labels: Path, work: Path, minutes: float, steps: int | None) -> str:
-    mosaic, whole = (labels.with_name(labels.name.split(".")[0] + end) for end in (".tif", ".area.gpkg"))
+    name = labels.name.split(".")[0]
+    mosaic = labels.with_name(f"{name}.tif")
+    area_file = labels.with_name(f"{name}.area.gpkg")
     with rasterio.open(mosaic) as file:
-        crs, nir = file.crs, "nir" in str(file.descriptions).lower()
-        ground = geopandas.read_file(whole).union_all() if whole.exists() else shapely.box(*file.bounds)
-    taught, trees = square(labels), labels.suffix == ".gpkg"
-    rest = ground - taught.buffer(GAP * taught.area**0.5)
-    for name, shape in (("taught", taught & ground), ("rest", rest)):
-        geopandas.GeoSeries([shape], crs=crs).to_file(work / f"{name}.gpkg")
-    base = "trees" if trees else "weeds-nir" if nir else "weeds-rgb"
-    job = TrainJob(
-        mosaic, work / "m.onnx", labels=labels, area=work / "taught.gpkg", base=base, minutes=minutes, steps=steps
+        crs = file.crs
+        has_nir = "nir" in str(file.descriptions).lower()
+        labelled = geopandas.read_file(area_file).union_all() if area_file.exists() else shapely.box(*file.bounds)
+    if labels.suffix == ".gpkg":
+        square = find_tree_square(labels)
+        base = "trees"
+    else:
+        square = find_weed_square(labels)
+        base = "weeds-nir" if has_nir else "weeds-rgb"
+
+    side = square.area**0.5
+    training_area, test_area = work / "training.gpkg", work / "test.gpkg"
+    geopandas.GeoSeries([square & labelled], crs=crs).to_file(training_area)
+    geopandas.GeoSeries([labelled - square.buffer(GAP * side)], crs=crs).to_file(test_area)
+
+    tuned = agriseg.train(
+        mosaic, work / "tuned.onnx", labels=labels, area=training_area, base=base, minutes=minutes, steps=steps
     )
-    trained, scores = train.run(job), []
-    for model in (base, trained.output):
-        mapping = map_trees if trees else map_weeds
-        made = mapping(mosaic, work / "map.gpkg", classes=work / "map.tif", model=model, overwrite=True).outputs
-        scores.append(
-            assess.run(
-                AssessJob(made["output" if trees else "classes"], labels=labels, area=work / "rest.gpkg")
-            ).totals
-        )
-    changes = (
-        f"{name} {before:.3f} to {after:.3f} ({(after - before) / max(1 - before, 1e-9):+.0%} of errors gone)"
-        for name, before, after in ((n, scores[0][n], scores[1][n]) for n in ("f1", "miou") if n in scores[0])
-    )
-    return f"{mosaic.stem}, {taught.area**0.5:.0f} m square, {trained.totals['steps']} steps: {'; '.join(changes)}"
+    before = score_model(base, mosaic, labels, test_area, work)
+    after = score_model(tuned.output, mosaic, labels, test_area, work)
+    gains = [describe_gain(score, before[score], after[score]) for score in ("f1", "miou") if score in before]
+    return f"{name}, {side:.0f} m square, {tuned.steps} steps: {'; '.join(gains)}"
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("labels", type=Path, nargs="+")
     parser.add_argument("--minutes", type=float, default=3)
     parser.add_argument("--steps", type=int)
-    given = parser.parse_args()
-    for path in given.labels:
-        with TemporaryDirectory() as folder:
-            print(measure(path, Path(folder), given.minutes, given.steps), flush=True)
+    arguments = parser.parse_args()
+    for labels in arguments.labels:
+        with TemporaryDirectory() as work:
+            print(measure(labels, Path(work), arguments.minutes, arguments.steps), flush=True)
+
+
+if __name__ == "__main__":
+    main()

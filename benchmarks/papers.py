@@ -3,13 +3,12 @@
     python benchmarks/papers.py DATA WORK [--only attention|channels|fcn] [--seeds N] [--scale X]
 
 Each variant goes through `train`, is mapped on imagery that it has not seen, and is scored by `assess`.
-Models stay in WORK, so a second run goes on. Speeds are measured last; keep the machine idle for them.
+Models stay in WORK, so a second run resumes. Speeds are measured last; keep the machine idle for them.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -20,114 +19,166 @@ import numpy as np
 import rasterio
 import shapely
 
+import agriseg
 from agriseg.core.models import catalog
 from agriseg.core.models.networks import Logits
 from agriseg.core.models.runtimes import runtime
-from agriseg.core.pipelines import segment
-from agriseg.jobs import AssessJob, SegmentJob, TrainJob
-from agriseg.training import train
+from agriseg.jobs import AssessJob
+from agriseg.training import assess
 from agriseg.training.evaluation.comparison import Comparison
-from agriseg.training.evaluation.detection import detection_totals
-from agriseg.training.evaluation.pairing import Pairing
+from agriseg.training.train import CHECKPOINT_SUFFIX
+
+LABEL_ENDINGS = (".labels.tif", ".crowns.gpkg")
+TIMED_TILES = 4
+TIMED_RUNS = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Study:
     training: tuple[str, ...]  # Patterns in the data folder.
     test: tuple[str, ...]
-    steps: int
-    options: dict[str, Any]
-    variants: dict[str, dict[str, Any]]
-    rows: tuple[float, float] | None = (
-        None  # With one mosaic: where training ends and the test begins, from the top.
-    )
+    variants: dict[str, dict[str, Any]]  # The options of `train` in which they differ, by name.
+    options: dict[str, Any] = field(default_factory=dict)  # Those that they share.
+    steps: int = 300
+    # With one mosaic for both: where training ends and where the test begins, as shares of its height.
+    split: tuple[float, float] | None = None
 
 
 STUDIES = {
     "attention": Study(
         # Sharp and blurred imagery on both sides. Groves that look alike stay together.
-        tuple(f"olive/grove_{name}.*" for name in ("t01", "t02", "t11", "t16", "v01", "v11", "v14")),
-        tuple(f"olive/grove_{name}.*" for name in ("t04", "t06", "v13", "v35")),
-        300,
-        {},
-        {kind or "none": {"architecture": f"{kind}-deeplabv3plus".strip("-")} for kind in ("", "se", "cbam")},
+        training=tuple(f"olive/grove_{name}.*" for name in ("t01", "t02", "t11", "t16", "v01", "v11", "v14")),
+        test=tuple(f"olive/grove_{name}.*" for name in ("t04", "t06", "v13", "v35")),
+        variants={
+            "none": {"architecture": "deeplabv3plus"},
+            "se": {"architecture": "se-deeplabv3plus"},
+            "cbam": {"architecture": "cbam-deeplabv3plus"},
+        },
     ),
     "channels": Study(
-        ("weednet/train/*",),
-        ("weednet/test/*",),
-        300,
-        {"architecture": "pan-densenet121"},
-        {channels: {"channels": channels} for channels in ("nir", "nir,red", "nir,red,ndvi")},
+        training=("weednet/train/*",),
+        test=("weednet/test/*",),
+        variants={channels: {"channels": channels} for channels in ("nir", "nir,red", "nir,red,ndvi")},
+        options={"architecture": "pan-densenet121"},
     ),
     "fcn": Study(
-        ("potato/*",),
-        ("potato/*",),
-        300,
-        {"tile": 128, "from_scratch": True},
-        {name: {"architecture": name} for name in ("fcn8s", "improved-fcn8s")},
-        rows=(0.7, 0.75),
+        training=("potato/*",),
+        test=("potato/*",),
+        variants={name: {"architecture": name} for name in ("fcn8s", "improved-fcn8s")},
+        options={"tile": 128, "from_scratch": True},
+        split=(0.7, 0.75),
     ),
 }
 
 
-def files(data: Path, patterns: tuple[str, ...]) -> list[Path]:
+def find_files(data: Path, patterns: tuple[str, ...]) -> list[Path]:
     return sorted(path for pattern in patterns for path in data.glob(pattern))
 
 
-def band_of(mosaic: Path, top: float, bottom: float, area: Path) -> Path:
+def write_strip(mosaic: Path, top: float, bottom: float, path: Path) -> None:
+    """Save the part of a mosaic between two shares of its height, as an area."""
     with rasterio.open(mosaic) as file:
-        bounds = file.window_bounds(((top * file.height, bottom * file.height), (0, file.width)))
-        geopandas.GeoSeries([shapely.box(*bounds)], crs=file.crs).to_file(area)
-    return area
+        rows = top * file.height, bottom * file.height
+        bounds = file.window_bounds((rows, (0, file.width)))
+        geopandas.GeoSeries([shapely.box(*bounds)], crs=file.crs).to_file(path)
 
 
-def trained(study: Study, data: Path, model: Path, **options: Any) -> Path:
+def train_model(study: Study, data: Path, model: Path, **options: Any) -> None:
+    """A model that an earlier run finished is left as it is."""
     pictures = model.parent / "pictures"
     pictures.mkdir(parents=True, exist_ok=True)
-    for path in files(data, study.training):
-        if not (pictures / path.name).exists():
-            (pictures / path.name).symlink_to(path.resolve())
-    if study.rows:
-        band_of(pictures / "field.tif", 0, study.rows[0], pictures / "field.area.gpkg")
-    if not model.exists() or model.with_suffix(".checkpoint").exists():
-        train.run(TrainJob(output=model, labels=pictures, **study.options, **options))
-    return model
+    for path in find_files(data, study.training):
+        link = pictures / path.name
+        if not link.exists():
+            link.symlink_to(path.resolve())
+    if study.split:
+        write_strip(pictures / "field.tif", 0, study.split[0], pictures / "field.area.gpkg")
+    is_finished = model.exists() and not model.with_suffix(CHECKPOINT_SUFFIX).exists()
+    if not is_finished:
+        agriseg.train((), model, labels=pictures, **study.options, **options)
 
 
-def compared(study: Study, data: Path, model: Path) -> Iterator[Comparison]:
-    for labels in files(data, study.test):
-        if labels.name.endswith((".labels.tif", ".crowns.gpkg")):
-            mosaic, area = (labels.with_name(labels.name.split(".")[0] + end) for end in (".tif", ".area.gpkg"))
-            classes, odds = (model.with_suffix("") / f"{mosaic.stem}-{kind}.tif" for kind in ("classes", "odds"))
-            area = band_of(mosaic, study.rows[1], 1, model.with_name("test.gpkg")) if study.rows else area
-            scored = area if area.exists() else None
-            if not classes.exists():
-                segment.run(SegmentJob(mosaic, classes, model=model, probabilities=odds, area=scored))
-            job = AssessJob(classes, labels=labels, area=scored)
-            yield Comparison.of(Pairing.of(job), odds, lambda _: None)
+def compare_on_mosaic(study: Study, labels: Path, model: Path) -> Comparison:
+    """Map the mosaic that lies beside some labels, and count the errors."""
+    name = labels.name.split(".")[0]
+    mosaic = labels.with_name(f"{name}.tif")
+    area_file = labels.with_name(f"{name}.area.gpkg")
+    if study.split:
+        area_file = model.with_name("test.gpkg")
+        write_strip(mosaic, study.split[1], 1, area_file)
+    area = area_file if area_file.exists() else None
+
+    classes = model.with_suffix("") / f"{name}-classes.tif"
+    probabilities = model.with_suffix("") / f"{name}-odds.tif"
+    if not classes.exists():
+        agriseg.segment(mosaic, classes, model=model, probabilities=probabilities, area=area)
+    return assess.compare(AssessJob(classes, labels=labels, area=area, probabilities=probabilities))
 
 
-def pooled(comparisons: list[Comparison]) -> dict[str, float]:
-    confusion, classes = reduce(add, (each.confusion for each in comparisons)), comparisons[0].pairing.classes
-    scores = {name: confusion.totals()[name] for name in ("miou", "mpa", "accuracy", "f1")}
-    scores |= {f"{classes[-1]} {name}": confusion.by_class()[name][-1] for name in ("iou", "f1")}
-    curves = ([each.rocs[name] for each in comparisons if name in each.rocs] for name in classes)
-    scores["auc"] = float(np.mean([reduce(add, parts).auc() for parts in curves]))
-    if counts := [each.detection.counts for each in comparisons if each.detection]:
-        scores["tree f1"] = detection_totals(np.sum(counts, 0))["f1"]
+def score_model(study: Study, data: Path, model: Path) -> dict[str, float]:
+    """Scores of all test mosaics together: their counts are added up first."""
+    label_files = [path for path in find_files(data, study.test) if path.name.endswith(LABEL_ENDINGS)]
+    comparisons = [compare_on_mosaic(study, labels, model) for labels in label_files]
+    classes = comparisons[0].alignment.classes
+
+    confusion = reduce(add, (comparison.confusion for comparison in comparisons))
+    scores = {name: confusion.score()[name] for name in ("miou", "mpa", "accuracy", "f1")}
+    scores |= {f"{classes[-1]} {name}": confusion.score_classes()[name][-1] for name in ("iou", "f1")}
+
+    aucs = []
+    for name in classes:
+        rocs = [comparison.rocs[name] for comparison in comparisons if name in comparison.rocs]
+        aucs.append(reduce(add, rocs).auc)
+    scores["auc"] = float(np.mean(aucs))
+
+    tree_counts = [comparison.trees.counts for comparison in comparisons if comparison.trees]
+    if tree_counts:
+        scores["tree f1"] = reduce(add, tree_counts).score()["f1"]
     return scores
 
 
-def cost(path: Path) -> tuple[float, float]:
-    """Millions of parameters, and the best time for a tile."""
+def count_parameters(path: Path) -> int:
+    return sum(weight.numel() for weight in Logits(catalog.load(path).card).parameters())
+
+
+def time_model(path: Path) -> float:
+    """The best time for a few tiles, in seconds."""
     model = catalog.load(path)
-    run, card = runtime.start(model, "cpu", 1), model.card
-    tiles, times = np.ones((4, len(card.channels), card.tile, card.tile), np.float32), []
-    for _ in range(8):
+    predict = runtime.start(model, "cpu", 1)
+    tiles = np.ones((TIMED_TILES, len(model.card.channels), model.card.tile, model.card.tile), np.float32)
+    times = []
+    for _ in range(TIMED_RUNS):
         start = time.perf_counter()
-        run(tiles)
+        predict(tiles)
         times.append(time.perf_counter() - start)
-    return sum(weight.numel() for weight in Logits(card).parameters()) / 1e6, min(times)
+    return min(times)
+
+
+def describe_spread(by_seed: list[dict[str, float]]) -> str:
+    cells = []
+    for measure in by_seed[0]:
+        values = [scores[measure] for scores in by_seed]
+        cells.append(f"{measure} {np.mean(values):.3f} ± {np.ptp(values) / 2:.3f}")
+    return ", ".join(cells)
+
+
+def run_study(name: str, data: Path, work: Path, seeds: int, scale: float) -> None:
+    study = STUDIES[name]
+    steps = max(1, round(study.steps * scale))
+    models, scores = {}, {}
+    for variant, options in study.variants.items():
+        models[variant] = [work / name / f"{variant}-{steps}-{seed}.onnx" for seed in range(seeds)]
+        for seed, model in enumerate(models[variant]):
+            train_model(study, data, model, steps=steps, seed=seed, **options)
+        scores[variant] = [score_model(study, data, model) for model in models[variant]]
+
+    seconds = {variant: time_model(models[variant][0]) for variant in study.variants}
+    first_variant_s = next(iter(seconds.values()))
+    print(f"\n{name}, {steps} steps; the mean of {seeds} seeds ± half their range")
+    for variant in study.variants:
+        millions = count_parameters(models[variant][0]) / 1e6
+        cost = f"{millions:.2f} M parameters; time {seconds[variant] / first_variant_s:.2f}"
+        print(f"  {variant}: {describe_spread(scores[variant])}; {cost}", flush=True)
 
 
 def main() -> None:
@@ -137,24 +188,9 @@ def main() -> None:
     parser.add_argument("--only", choices=STUDIES)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--scale", type=float, default=1, help="a factor on the number of steps")
-    given = parser.parse_args()
-    for name in [given.only] if given.only else STUDIES:
-        study, runs = STUDIES[name], {}
-        steps = max(1, round(study.steps * given.scale))
-        for variant, options in study.variants.items():
-            paths = (given.work / name / f"{variant}-{steps}-{seed}.onnx" for seed in range(given.seeds))
-            models = [trained(study, given.data, p, steps=steps, seed=n, **options) for n, p in enumerate(paths)]
-            runs[variant] = models[0], [pooled(list(compared(study, given.data, model))) for model in models]
-        costs = {variant: cost(model) for variant, (model, _) in runs.items()}
-        print(f"\n{name}, {steps} steps; the mean of {given.seeds} seeds ± half their range")
-        for variant, (_, scores) in runs.items():
-            columns = {measure: [each[measure] for each in scores] for measure in scores[0]}
-            cells = [f"{measure} {np.mean(v):.3f} ± {np.ptp(v) / 2:.3f}" for measure, v in columns.items()]
-            parameters, seconds = costs[variant]
-            relative = seconds / next(iter(costs.values()))[1]
-            print(
-                f"  {variant}: {', '.join(cells)}; {parameters:.2f} M parameters; time {relative:.2f}", flush=True
-            )
+    arguments = parser.parse_args()
+    for name in [arguments.only] if arguments.only else STUDIES:
+        run_study(name, arguments.data, arguments.work, arguments.seeds, arguments.scale)
 
 
 if __name__ == "__main__":

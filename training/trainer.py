@@ -1,11 +1,16 @@
-"""One run of the train job, from the first weights to a model file with an honest card."""
+"""One training run, from the first weights to a model file whose card says how it was made.
+
+There are three ways to train. A new network learns all its weights at the full rate. Fine-tuning starts from a
+base model with the same outputs, and moves its weights only a little. And where the encoder is frozen, tiles are
+encoded once, and only the head learns from their features.
+"""
 
 import hashlib
 import logging
 import math
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,148 +19,237 @@ import torch
 from numpy.random import Generator
 
 from ..core.inference.workers import Progress, report_stage
-from ..core.models.card import Credit
+from ..core.models.card import Card, Credit
 from ..core.models.file import Model
 from ..core.models.networks import ARCHITECTURES, Logits
 from ..core.models.runtimes.on_torch import torch_device
 from ..core.models.writer import traced, write_model
 from ..errors import InputError, Mention
-from ..jobs import TrainJob
 from .checkpoint import State
-from .dataset.dataset import Lesson
-from .dataset.sampling import Sampler
-from .dataset.validation import Validation, completed
+from .dataset.dataset import Dataset
+from .dataset.prediction import add_pseudo_labels
+from .dataset.sampling import TileSampler
+from .dataset.validation import Validator
 from .fit import Example, Schedule, fit
 from .frozen import Remembering, crops, encoded
 
+type Draw = Callable[[Generator], Example]
+
 log = logging.getLogger(__name__)
-RATE, HEAD_RATE, ADAPTING_RATE = 2.5e-3, 1e-3, 1.5e-4  # A whole network soon forgets the rest of the field.
-WRITING_S = 3
-ENCODING_SHARE = 0.5  # Of the time, with a frozen encoder.
-FEWEST_ENCODED, MOST_ENCODED = 4, 500
+# Peak learning rates.
+NEW_NETWORK_RATE = 2.5e-3
+HEAD_TUNING_RATE = 1e-3
+FINE_TUNING_RATE = 1.5e-4  # Any faster, a whole network fits the labels and forgets the rest of the field.
+WRITING_S = 3  # Of the time budget, these are kept for saving the model.
+
+# With a frozen encoder.
+ENCODING_SHARE = 0.5  # Of the time budget.
+MIN_ENCODED_TILES = 4
+MAX_ENCODED_TILES = 500
+STEPS_PER_ENCODED_TILE = 2  # Where the steps are given.
+HEAD_BATCH_FACTOR = 2  # The head sees only a crop of each tile, and gets this many times as many.
 
 
-class Course:
-    def __init__(self, job: TrainJob, lesson: Lesson, base: Model | None, output: Path) -> None:
-        self.job, self.lesson, self.base, self.device = job, lesson, base, torch_device(job.device)
-        self.checkpoint, card = output.with_suffix(".checkpoint"), lesson.card
-        options = hashlib.sha256(base.graph).digest() if base else job.from_scratch, job.seed, job.batch
-        self.state = State.load(self.checkpoint, lesson.digest(*options))
-        if self.state.step:
-            log.info("Going on from step %d.", self.state.step)
-        elif output.exists() and not job.overwrite:
-            raise InputError(
-                t"{output} is from other labels or options; choose another name, or use {Mention('overwrite')}."
-            )
+@dataclass(frozen=True, kw_only=True)
+class TrainerOptions:
+    minutes: float  # For the whole job.
+    steps: int | None  # If given, it replaces the time.
+    batch: int
+    seed: int
+    from_scratch: bool
+    device: str
+    overwrite: bool  # Whether a model from another run may be replaced.
+    min_tree_m2: float  # Validation ignores smaller trees.
 
-        torch.manual_seed(job.seed)
-        self.network = self._first_network().to(self.device)
-        self.frozen = self.network.learner is not self.network
-        self.judged = Remembering(self.network) if self.frozen else self.network
-        self.adapting = bool(base and (base.card.classes, base.card.extras) == (card.classes, card.extras))
-        self.validation = Validation(lesson.validation, card, lesson.labelled)
-        # Traced now, so that saving is quick after a cancel.
-        self.graph = base.graph if base and self.adapting and base.card.tile == card.tile else traced(card)
+
+class Trainer:
+    def __init__(
+        self, dataset: Dataset, base: Model | None, options: TrainerOptions, output: Path, checkpoint: Path
+    ) -> None:
+        """It resumes from `checkpoint` if that is from the same data and options."""
+        self.dataset = dataset
+        self.base = base
+        self.options = options
+        self.checkpoint = checkpoint
+        self.device = torch_device(options.device)
+        self.state = self._load_state(output)
+
+        card = dataset.card
+        torch.manual_seed(options.seed)
+        self.network = _load_base(card, base) if base else _create_network(card, options.from_scratch)
+        self.network.to(self.device)
+        self.has_frozen_encoder = self.network.learner is not self.network
+        self.is_fine_tuning = bool(base and (base.card.classes, base.card.extras) == (card.classes, card.extras))
+
+        self.validator = Validator(dataset.validation, card, dataset.labelled_classes, options.min_tree_m2)
+        self.validated_network = Remembering(self.network) if self.has_frozen_encoder else self.network
         self.base_score: float | None = None
+        self.was_cancelled = False
+        # The ONNX graph is traced now, so that saving is quick after a cancel.
+        self.graph = base.graph if base and self.is_fine_tuning and base.card.tile == card.tile else traced(card)
 
-    def run(self, began: float, progress: Progress) -> bool:
-        """Train, and say whether it was cancelled."""
-        job, lesson, pieces = self.job, self.lesson, self.lesson.training
-        if self.adapting:
-            self.base_score = self.validation(self.judged.eval())
-            self.state.offer(self.base_score, self.network.learner)
-            log.info("The base model's validation score is %.3f.", self.base_score)
-        if len(lesson.labelled) < len(lesson.card.classes):
-            pieces = [completed(piece, self.network, lesson.card, lesson.labelled) for piece in pieces]
-        draw: Callable[[Generator], Example] = Sampler(pieces, lesson.card)
-        budget, batch, start = 60 * job.minutes, job.batch, 0.0
-        if self.frozen:
-            start, batch = ENCODING_SHARE, 2 * job.batch
-            draw = partial(crops, self._pool(draw, began + budget * start, report_stage(progress, 0, start)))
-        seconds = math.inf if job.steps else max(budget - (time.monotonic() - began) - WRITING_S, budget / 2)
-        steady = self.adapting and not self.frozen
-        rate = ADAPTING_RATE if steady else HEAD_RATE if self.adapting else RATE
-        schedule = Schedule(batch, rate, job.steps or math.inf, seconds, seed=job.seed, steady=steady)
+    def train(self, began: float, progress: Progress) -> None:
+        """`began` is when the job did, by `time.monotonic`. A cancel is passed on only if nothing can be saved."""
+        if self.is_fine_tuning:
+            self._score_base()
+        draw = self._make_sampler()
+        if self.has_frozen_encoder:
+            deadline = began + 60 * self.options.minutes * ENCODING_SHARE
+            draw = partial(crops, self._encode_tiles(draw, deadline, report_stage(progress, 0, ENCODING_SHARE)))
+            progress = report_stage(progress, ENCODING_SHARE, 1)
+        schedule = self._plan_schedule(began)
+
         log.info("Training on %s.", self.device)
         try:
             fit(
-                *(self.network.learner, draw, lesson.class_weights, schedule, self.checkpoint),
+                self.network.learner,
+                draw,
+                self.dataset.class_weights,
+                schedule,
+                self.checkpoint,
                 state=self.state,
-                validate=lambda _: self.validation(self.judged.eval()),
-                progress=report_stage(progress, start, 1),
+                validate=lambda _: self._validate()["score"],
+                progress=progress,
                 device=self.device,
             )
         except KeyboardInterrupt:
             if not (self.state.step and self.state.best):
                 raise
-            return True
+            self.was_cancelled = True
         except torch.OutOfMemoryError as error:
             raise InputError(
                 t"The GPU ran out of memory; lower {Mention('batch')}, or use {Mention('device')} cpu."
             ) from error
-        return False
 
-    def write(self, path: Path, cancelled: bool) -> dict[str, float]:
-        """Save the best weights, and return their scores."""
-        job, lesson, state = self.job, self.lesson, self.state
-        if not state.best:
+    def save_best(self, path: Path, mosaic_names: Sequence[str], labels_name: str) -> dict[str, float]:
+        """Write the best weights as a model file, and return the job's totals. The names are for its card."""
+        if not self.state.best:
             raise InputError(
                 t"Training gave no usable weights; check the bands' values, or try another {Mention('seed')}."
             )
-        self.network.to(self.device).learner.load_state_dict(state.best)
-        scores = {name: round(value, 4) for name, value in self.validation.scores(self.judged.eval()).items()}
-        labels = Path(job.labels).name
-        if not state.best_step:
+        self.network.to(self.device)
+        self.network.learner.load_state_dict(self.state.best)
+        scores = {name: round(value, 4) for name, value in self._validate().items()}
+        if not self.state.best_step:
             log.warning(
                 "Training did not beat the base model, so its weights are kept. Label more, or train longer."
             )
-        description = (
-            f"Trained on {lesson.extent(lesson.training)} of {labels}"
-            f"{f', from {self.base.card.name}' if self.base else ''}, with seed {job.seed}. These are the weights "
-            f"of step {state.best_step} of {state.step}{', when it was cancelled' if cancelled else ''}."
+
+        validated_area = self.dataset.describe_area(self.validator.patches)
+        card = replace(
+            self.dataset.card,
+            description=self._describe_run(labels_name),
+            training_data=self._list_credits([*mosaic_names, labels_name]),
+            scores={f"{validated_area} of {labels_name} kept apart, which also chose the best step": scores},
         )
-        where = f"{lesson.extent(self.validation.pieces)} of {labels} kept apart, which also chose the best step"
-        card = replace(lesson.card, description=description, training_data=self._sources(), scores={where: scores})
         write_model(self.network.cpu(), card, path, self.graph)
-        base = {} if self.base_score is None else {"base_score": round(self.base_score, 4)}
-        return {**scores, **base, "steps": state.step}
 
-    def _pool(self, draw: Callable[[Generator], Example], until: float, progress: Progress) -> list[Example]:
-        """As many encoded tiles as there is time for, or as the steps need."""
-        job, began, pool = self.job, time.monotonic(), list[Example]()
-        wanted = min(MOST_ENCODED, job.steps // 2 + FEWEST_ENCODED) if job.steps else MOST_ENCODED
-        while len(pool) < wanted and (job.steps or len(pool) < FEWEST_ENCODED or time.monotonic() < until):
-            pool.append(encoded(self.network, draw(np.random.default_rng([job.seed, len(pool)]))))
-            timed = 0 if job.steps else (time.monotonic() - began) / max(until - began, 1)
-            progress(min(1, max(len(pool) / wanted, timed)))
-        return pool
+        totals = dict(scores)
+        if self.base_score is not None:
+            totals["base_score"] = round(self.base_score, 4)
+        return totals | {"steps": self.state.step}
 
-    def _first_network(self) -> Logits:
-        card = self.lesson.card
-        if self.base:
-            network, weights = Logits(card), self.base.weights()
-            # With other classes, the last layers start afresh.
-            fitting = (
-                name
-                for name, own in network.state_dict().items()
-                if name in weights and weights[name].shape == own.shape
-            )
-            network.load_state_dict({name: torch.tensor(weights[name]) for name in fitting}, strict=False)
-            return network
-        try:
-            return Logits(card, pretrained=not self.job.from_scratch)
-        except OSError as error:
+    def _load_state(self, output: Path) -> State:
+        options = self.options
+        origin = hashlib.sha256(self.base.graph).digest() if self.base else options.from_scratch
+        state = State.load(self.checkpoint, self.dataset.fingerprint(origin, options.seed, options.batch))
+        if state.step:
+            log.info("Going on from step %d.", state.step)
+        elif output.exists() and not options.overwrite:
             raise InputError(
-                t"Cannot download the ImageNet encoder of {card.architecture} from huggingface.co; "
-                t"connect once, start from a model with {Mention('base')}, or use {Mention('from_scratch')}."
-            ) from error
+                t"{output} is from other labels or options; choose another name, or use {Mention('overwrite')}."
+            )
+        return state
 
-    def _sources(self) -> tuple[Credit, ...]:
-        names = ", ".join(Path(path).name for path in self.job.files("rasters", "labels"))
-        own = Credit(names, "supplied by whoever trained this model", "not stated")
-        encoder = ARCHITECTURES[self.lesson.card.architecture].encoder
+    def _validate(self) -> dict[str, float]:
+        return self.validator.measure(self.validated_network.eval())
+
+    def _score_base(self) -> None:
+        """Its weights compete with the trained ones, so the result never scores worse than the base."""
+        self.base_score = self._validate()["score"]
+        self.state.offer(self.base_score, self.network.learner)
+        log.info("The base model's validation score is %.3f.", self.base_score)
+
+    def _make_sampler(self) -> Draw:
+        patches, card, labelled_classes = self.dataset.training, self.dataset.card, self.dataset.labelled_classes
+        if len(labelled_classes) < len(card.classes):
+            self.network.eval()
+            patches = [add_pseudo_labels(patch, self.network, card, labelled_classes) for patch in patches]
+        return TileSampler(patches, card)
+
+    def _encode_tiles(self, draw: Draw, deadline: float, progress: Progress) -> list[Example]:
+        """The frozen encoder's features of as many tiles as the steps need, or as there is time for."""
+        steps = self.options.steps
+        wanted = MAX_ENCODED_TILES
+        if steps:
+            wanted = min(wanted, steps // STEPS_PER_ENCODED_TILE + MIN_ENCODED_TILES)
+        start = time.monotonic()
+        allowed_s = math.inf if steps else max(deadline - start, 1)
+
+        tiles: list[Example] = []
+        while len(tiles) < wanted:
+            if not steps and len(tiles) >= MIN_ENCODED_TILES and time.monotonic() >= deadline:
+                break
+            rng = np.random.default_rng([self.options.seed, len(tiles)])
+            tiles.append(encoded(self.network, draw(rng)))
+            time_used = (time.monotonic() - start) / allowed_s
+            progress(min(1, max(len(tiles) / wanted, time_used)))
+        return tiles
+
+    def _plan_schedule(self, began: float) -> Schedule:
+        options = self.options
+        budget_s = 60 * options.minutes
+        remaining_s = budget_s - (time.monotonic() - began) - WRITING_S
+        # However long the preparations took, training gets half of the budget.
+        seconds = math.inf if options.steps else max(remaining_s, budget_s / 2)
+        batch = HEAD_BATCH_FACTOR * options.batch if self.has_frozen_encoder else options.batch
+
+        tunes_whole_network = self.is_fine_tuning and not self.has_frozen_encoder
+        rate = NEW_NETWORK_RATE
+        if self.is_fine_tuning:
+            rate = FINE_TUNING_RATE if tunes_whole_network else HEAD_TUNING_RATE
+        return Schedule(
+            batch, rate, options.steps or math.inf, seconds, seed=options.seed, steady=tunes_whole_network
+        )
+
+    def _describe_run(self, labels_name: str) -> str:
+        area = self.dataset.describe_area(self.dataset.training)
+        origin = f", from {self.base.card.name}" if self.base else ""
+        ending = ", when it was cancelled" if self.was_cancelled else ""
+        return (
+            f"Trained on {area} of {labels_name}{origin}, with seed {self.options.seed}. "
+            f"These are the weights of step {self.state.best_step} of {self.state.step}{ending}."
+        )
+
+    def _list_credits(self, input_names: Sequence[str]) -> tuple[Credit, ...]:
+        """All that the weights have learned from, the earliest first."""
+        own = Credit(", ".join(input_names), "supplied by whoever trained this model", "not stated")
         if self.base:
             return *self.base.card.training_data, own
-        if encoder and not self.job.from_scratch:
+        encoder = ARCHITECTURES[self.dataset.card.architecture].encoder
+        if encoder and not self.options.from_scratch:
             return encoder.source, own
         return (own,)
+
+
+def _create_network(card: Card, from_scratch: bool) -> Logits:
+    try:
+        return Logits(card, pretrained=not from_scratch)
+    except OSError as error:
+        raise InputError(
+            t"Cannot download the ImageNet encoder of {card.architecture} from huggingface.co; "
+            t"connect once, start from a model with {Mention('base')}, or use {Mention('from_scratch')}."
+        ) from error
+
+
+def _load_base(card: Card, base: Model) -> Logits:
+    """The card's network with those of the base's weights that fit. For other classes, the last layers do not."""
+    network = Logits(card)
+    weights = base.weights()
+    fitting = {
+        name: torch.tensor(weights[name])
+        for name, own in network.state_dict().items()
+        if name in weights and weights[name].shape == own.shape
+    }
+    network.load_state_dict(fitting, strict=False)
+    return network

@@ -13,8 +13,8 @@ def grove(raster, discs):
 
 
 @pytest.fixture
-def ground():
-    """A rectangle, in metres right of and below the mosaics' corner."""
+def rectangle():
+    """Makes a rectangle from its sides, in metres right of and below the mosaics' corner."""
     return lambda left, top, right, bottom: shapely.box(
         500_000 + left, 4_500_000 - bottom, 500_000 + right, 4_500_000 - top
     )

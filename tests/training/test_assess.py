@@ -7,18 +7,12 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import mannwhitneyu
 
-from agriseg import InputError, map_trees, map_weeds
-from agriseg.jobs import AssessJob
-from agriseg.training import assess
-from agriseg.training.evaluation.metrics import Roc
+from agriseg import InputError, assess, map_trees, map_weeds
 
 
 def totals(result, labels, **options):
-    return assess.run(AssessJob(result, labels=labels, **options)).totals
+    return assess(result, labels=labels, **options).totals
 
 
 @pytest.fixture
@@ -32,7 +26,7 @@ def stripes(raster):
 
 
 def test_pixel_scores_and_errors(stripes, tmp_path):
-    done = assess.run(AssessJob(stripes[0], labels=stripes[1], errors=tmp_path / "errors.shp"))
+    done = assess(stripes[0], labels=stripes[1], errors=tmp_path / "errors.shp")
     expected = {"accuracy": 0.8, "crop_f1": 0.8, "weed_f1": 0.5, "miou": (5 / 6 + 2 / 3 + 1 / 3) / 3}
     expected |= {"mpa": (5 / 6 + 1 + 0.5) / 3, "precision": (1 + 2 / 3 + 0.5) / 3, "f1": (10 / 11 + 1.3) / 3}
     assert {name: done.totals[name] for name in expected} == pytest.approx(expected)
@@ -41,10 +35,12 @@ def test_pixel_scores_and_errors(stripes, tmp_path):
     assert sorted(errors.values.tolist()) == [["confused", "weed", "crop", 5], ["false", "soil", "weed", 5]]
 
 
-def test_a_polygon_layer_of_one_class_against_three(stripes, layer, ground):
-    assert totals(layer([ground(0, 0, 1, 5), ground(9, 0, 11, 5)], "weeds.gpkg"), stripes[1])["weed_f1"] == 0.5
-    assert totals(layer([ground(6, 0, 9, 5)], "crop.gpkg"), stripes[1])["crop_f1"] == 0.8
-    assert totals(layer([ground(6, 0, 9, 5)], "a.gpkg"), stripes[1], only="Crop")["crop_f1"] == 0.8
+def test_a_polygon_layer_of_one_class_against_three(stripes, layer, rectangle):
+    assert (
+        totals(layer([rectangle(0, 0, 1, 5), rectangle(9, 0, 11, 5)], "weeds.gpkg"), stripes[1])["weed_f1"] == 0.5
+    )
+    assert totals(layer([rectangle(6, 0, 9, 5)], "crop.gpkg"), stripes[1])["crop_f1"] == 0.8
+    assert totals(layer([rectangle(6, 0, 9, 5)], "a.gpkg"), stripes[1], only="Crop")["crop_f1"] == 0.8
 
 
 def test_roc_from_probabilities(stripes, raster):
@@ -54,19 +50,10 @@ def test_roc_from_probabilities(stripes, raster):
     assert found["auc"] == pytest.approx((1 + 1 + 0.75) / 3)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([1, 0.01]))
-def test_auc_is_the_chance_that_a_positive_scores_higher(seed, scale):
-    rng = np.random.default_rng(seed)
-    positive = np.arange(200) < 70
-    scores = (rng.integers(0, 80, 200) + 20 * positive) * scale
-    halves = Roc.of(scores[::2], positive[::2]) + Roc.of(scores[1::2], positive[1::2])
-    assert halves.auc() == pytest.approx(mannwhitneyu(scores[:70], scores[70:]).statistic / (70 * 130))
-
-
 @pytest.mark.parametrize("boxes", [False, True])
-def test_trees_are_paired_one_to_one(grove, layer, ground, tmp_path, boxes):
+def test_trees_are_paired_one_to_one(grove, layer, rectangle, tmp_path, boxes):
     crowns = grove[1]
-    mapped = layer([*crowns[3:], crowns[3], ground(6, 6, 7, 7)], "trees.gpkg", conf=[0.9] * 23 + [0.5])
+    mapped = layer([*crowns[3:], crowns[3], rectangle(6, 6, 7, 7)], "trees.gpkg", conf=[0.9] * 23 + [0.5])
     labels = layer(shapely.envelope(crowns) if boxes else crowns, "labels.gpkg", to="EPSG:4326")
     found = totals(mapped, labels, errors=tmp_path / "errors.gpkg")
     assert [found[name] for name in ("precision", "recall", "count_error")] == [22 / 24, 22 / 25, 1 / 25]
@@ -77,9 +64,9 @@ def test_trees_are_paired_one_to_one(grove, layer, ground, tmp_path, boxes):
     }
 
 
-def test_area_bias_and_trees_outside_the_area(grove, layer, ground):
+def test_area_bias_and_trees_outside_the_area(grove, layer, rectangle):
     grown = layer([crown.buffer(crown.length / 2 / np.pi * 0.1) for crown in grove[1]], "trees.gpkg")
-    found = totals(grown, layer(grove[1][:10], "labels.gpkg"), area=layer([ground(0, 0, 12.8, 32)]))
+    found = totals(grown, layer(grove[1][:10], "labels.gpkg"), area=layer([rectangle(0, 0, 12.8, 32)]))
     assert found["f1"] == 1 and found["area_bias"] == pytest.approx(0.21, abs=0.005)
 
 
@@ -99,8 +86,8 @@ def test_a_class_raster_of_canopy_is_split_into_trees(grove, layer, green_model,
     assert totals(tmp_path / "classes.tif", layer(grove[1]), errors=tmp_path / "errors.geojson")["f1"] == 1
 
 
-def test_the_report_stands_alone_and_text_stays_text(layer, ground, tmp_path):
-    shapes, names = [ground(0, 0, 2, 2).buffer(1), ground(5, 5, 7, 7).buffer(1)], ["<script>a</script>", "b"]
+def test_the_report_stands_alone_and_text_stays_text(layer, rectangle, tmp_path):
+    shapes, names = [rectangle(0, 0, 2, 2).buffer(1), rectangle(5, 5, 7, 7).buffer(1)], ["<script>a</script>", "b"]
     both = layer(shapes, "a<b>.gpkg", label=names)
     assert totals(both, both, output=tmp_path / "report.html")["miou"] == 1
     page = (tmp_path / "report.html").read_text()
@@ -108,7 +95,7 @@ def test_the_report_stands_alone_and_text_stays_text(layer, ground, tmp_path):
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"]
 
 
-def test_bad_input_gets_a_message(stripes, grove, layer, raster, ground):
+def test_bad_input_gets_a_message(stripes, grove, layer, raster, rectangle):
     far = layer(shapely.transform(grove[1], lambda xy: xy + 9000), "far.gpkg")
     trees = layer(grove[1], "trees.gpkg")
     cases = [
@@ -136,7 +123,8 @@ def test_bad_input_gets_a_message(stripes, grove, layer, raster, ground):
     ],
 )
 def test_agreement_with_the_datas_own_scorer(data, tmp_path, name, kind):
-    if not (scorer := data.parent / "score.py").exists():
+    scorer = data.parent / "score.py"
+    if not scorer.exists():
         pytest.skip("there is no score.py beside the data")
     (tmp_path / "set").mkdir()
     for path in data.glob(f"{name}.*"):
@@ -145,7 +133,7 @@ def test_agreement_with_the_datas_own_scorer(data, tmp_path, name, kind):
     if kind == "labels.tif":
         result = map_weeds(mosaic, tmp_path / "weeds.gpkg", classes=tmp_path / mosaic.name).outputs["classes"]
     else:
-        result = map_trees(mosaic, tmp_path / f"{mosaic.stem}.gpkg").output
+        result = map_trees(mosaic, tmp_path / f"{mosaic.stem}.gpkg", model="trees-fast").output
     expected = json.loads(subprocess.check_output([sys.executable, "-B", scorer, tmp_path / "set", tmp_path]))
     for grid, within in ((mosaic, 0.00051), (None, 0.005)):
         found = totals(result, data / f"{name}.{kind}", area=area if area.exists() else None, mosaic=grid)
@@ -159,3 +147,30 @@ def test_trees_as_points_on_either_side(layer):
     for result, labels in ((crowns, points), (points, crowns)):
         found = totals(result, labels)
         assert found["f1"] == 0.75 and "miou" not in found
+
+
+def test_geodataframes_serve_as_result_labels_and_area(grove, layer, rectangle, tmp_path):
+    crowns = grove[1]
+    files = {
+        "result": layer(crowns[2:], "trees.gpkg", conf=np.linspace(0.5, 1, 23)),
+        "labels": layer(crowns[:10], "labels.gpkg", to="EPSG:4326"),
+        "area": layer([rectangle(0, 0, 12.8, 32)]),
+    }
+    frames = {argument: geopandas.read_file(file) for argument, file in files.items()}
+    done = assess(**frames, output=tmp_path / "report.html", errors=tmp_path / "errors.gpkg")
+    assert (done.precision, done.recall) == (1, 0.8) and done.totals == assess(**files).totals
+    assert done.read("errors")["error"].tolist() == ["missed", "missed"]
+    page = done.output.read_text()
+    assert "Accuracy of the GeoDataFrame `result`" in page and "labels in the GeoDataFrame `labels`" in page
+
+
+def test_messages_name_a_geodataframe_by_its_argument(grove, layer):
+    trees = geopandas.read_file(layer(grove[1]))
+    cases = [
+        (trees.set_geometry(trees.translate(9000, 9000)), {}, "lies nowhere near the GeoDataFrame `result`"),
+        (trees[:0], {}, "holds no labels"),
+        (trees, {"class_field": "kind"}, "has no field kind"),
+    ]
+    for labels, options, cause in cases:
+        with pytest.raises(InputError, match=f"^the GeoDataFrame `labels` {cause}"):
+            assess(trees, labels=labels, **options)

@@ -1,135 +1,169 @@
-"""The card of a new model: what the user chose, and otherwise what suits the labels and bands."""
+"""The card of a new model: what the user chose, and otherwise what suits the labels and the bands."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
-import shapely
 
 from ...core.io import legend
-from ...core.io.legend import UNLABELLED
 from ...core.io.raster.radiometry import BANDS
 from ...core.models.card import ANY_RESOLUTION, CORE, Card
 from ...core.models.catalog import require_bands
 from ...core.models.channels import INDICES, RGB
 from ...core.trees.crown_size import LIMITS_CM, WELL_SEEN
 from ...errors import InputError, Mention
-from ...jobs import TrainJob
-from ..labels.raster import PlacedRaster
-from .sites import Site
+from .labelled_mosaic import LabelledMosaic
+from .object_size import measure_narrowest_cm
 
-TILE = 256
+TREE_ARCHITECTURE = "cbam-deeplabv3plus-lite"
+OTHER_ARCHITECTURE = "pan-densenet121-fine"
+NIR_CHANNELS = ("nir", "red", "ndvi")
+TILE, OVERLAP = 256, 32  # In pixels.
+TILE_MULTIPLE = 32  # The encoders halve a tile up to five times.
+OVERLAP_MULTIPLE = 16  # As a card requires.
 OBJECT_PIXELS = 40  # Larger objects are shrunk to this width, so that a tile holds several.
-SAMPLED_SITES = 12
+RESOLUTION_RANGE = (0.9, 1.1)  # The pixel sizes that the model takes as they are, as shares of the chosen one.
 
 
-def design(job: TrainJob, sites: list[Site], sized: bool, base: Card | None) -> Card:
-    bands = [band for band in BANDS if all(band in site.mosaic.bands for site in sites)]
-    classes = _classes(job, sites, base)
-    trees, tile = classes[1:] == ("canopy",), job.tile or (base.tile if base else TILE)
-    if job.tile and job.tile % 32:
-        raise InputError(t"{Mention('tile')} is {job.tile}; give a multiple of 32.")
-    chosen = tuple(name.strip().lower() for name in job.channels.split(",")) if job.channels else None
-    if chosen and not {*chosen} <= {*BANDS, *INDICES}:
-        raise InputError(
-            t"{Mention('channels')} is {job.channels!r}; choose from {', '.join([*BANDS, *INDICES])}."
-        )
-    if base and (job.architecture not in ("auto", base.architecture) or chosen not in (None, base.channels)):
-        raise InputError(
-            t"{base.name} is a {base.architecture} on {','.join(base.channels)}; "
-            t"leave out {Mention('architecture')} and "
-            t"{Mention('channels')}, or {Mention('base')}."
-        )
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What the user chose. Whatever is None is taken from the base model, or else chosen to suit the data."""
 
-    usual = "cbam-deeplabv3plus-lite" if trees else "pan-densenet121-fine"
-    card = base or Card(
-        "",
-        "",
-        usual if job.architecture == "auto" else job.architecture,
-        chosen or _channels(bands, trees),
-        classes,
-        _resolution(sites, classes) if sized else ANY_RESOLUTION,
-        TILE,
-        overlap=32,
-    )
-    if card.architecture.startswith("dinov2") and (len(card.channels) != 3 or job.from_scratch):
+    name: str
+    architecture: str | None
+    class_names: str | None  # These three are lists with commas.
+    class_weights: str | None
+    channels: str | None
+    tile: int | None
+    resolution_cm: float | None
+    from_scratch: bool
+
+
+def design_card(mosaics: Sequence[LabelledMosaic], options: ModelOptions, base: Card | None) -> Card:
+    """The card before training. Its description, sources and scores are filled in afterwards."""
+    bands = [band for band in BANDS if all(band in mosaic.imagery.bands for mosaic in mosaics)]
+    classes = _choose_classes(mosaics, options.class_names, base)
+    if options.tile and options.tile % TILE_MULTIPLE:
+        raise InputError(t"{Mention('tile')} is {options.tile}; give a multiple of {TILE_MULTIPLE}.")
+    channels = _parse_channels(options.channels)
+
+    if base:
+        _require_same_network(base, options.architecture, channels)
+        card = base
+    else:
+        card = _draft_card(mosaics, bands, classes, options.architecture, channels)
+    if card.architecture.startswith("dinov2") and (len(card.channels) != 3 or options.from_scratch):
         raise InputError(
             t"dinov2-small is pretrained on three channels; give three, and leave out {Mention('from_scratch')}."
         )
     card = card.using(bands)
     require_bands(replace(card, name=card.name or "to train"), bands)
-    resolution = card.resolution_cm
-    if base and base.crown_pixels:
-        # As in mapping, crowns far from the size that the base knows call for another resolution.
-        width = _narrowest(sites, classes) / sites[0].mosaic.grid.working(*resolution).pixel_cm / base.crown_pixels
-        resolution = resolution if WELL_SEEN[0] <= width <= WELL_SEEN[1] else _resolution(sites, classes)
+
+    resolution = _adjust_resolution(mosaics, classes, base) if base else card.resolution_cm
+    if options.resolution_cm:
+        resolution = options.resolution_cm, options.resolution_cm
+    tile = options.tile or card.tile
     return replace(
         card,
-        name=Path(job.output).stem,
+        name=options.name,
         classes=classes,
-        extras=(CORE,) if trees else (),
-        resolution_cm=(job.resolution, job.resolution) if job.resolution else resolution,
+        extras=(CORE,) if legend.is_trees(classes) else (),
+        resolution_cm=resolution,
         optional=(),
         crown_pixels=0,
         tile=tile,
-        overlap=card.overlap if tile == card.tile else max(16, tile // 128 * 16),
+        overlap=card.overlap if tile == card.tile else _scale_overlap(tile),
         scores={},
     )
 
 
-def _classes(job: TrainJob, sites: list[Site], base: Card | None) -> tuple[str, ...]:
-    values = set().union(*(site.labels.values for site in sites))
-    if stated := legend.parse_class_names(job.class_names) or sites[0].labels.classes:
+def _choose_classes(
+    mosaics: Sequence[LabelledMosaic], class_names: str | None, base: Card | None
+) -> tuple[str, ...]:
+    stated = legend.parse_class_names(class_names) or mosaics[0].labels.stated_classes
+    if stated:
         return stated
-    if base and values <= legend.number_classes(base.classes).keys():
+    names = {name for mosaic in mosaics for name in mosaic.labels.distinct_names}
+    if base and names <= legend.number_classes(base.classes).keys():
         return base.classes
-    # A weed map that was corrected by hand.
-    if values == {legend.UNNAMED} and all(site.labels.of_weeds for site in sites):
-        return "other", "weed"
-    return legend.guess_class_names(values)
+    is_corrected_weed_map = names == {legend.UNNAMED} and all(mosaic.labels.is_weed_map for mosaic in mosaics)
+    if is_corrected_weed_map:
+        return legend.OTHER, legend.WEED
+    return legend.guess_class_names(names)
 
 
-def _channels(bands: Sequence[str], trees: bool) -> tuple[str, ...]:
-    if {"nir", "red"} <= {*bands} and not (trees and {*RGB} <= {*bands}):
-        return "nir", "red", "ndvi"
-    return RGB if {*RGB} <= {*bands} or not bands else tuple(bands)
+def _parse_channels(text: str | None) -> tuple[str, ...] | None:
+    if not text:
+        return None
+    channels = tuple(name.strip().lower() for name in text.split(","))
+    known = [*BANDS, *INDICES]
+    if not set(channels).issubset(known):
+        raise InputError(t"{Mention('channels')} is {text!r}; choose from {', '.join(known)}.")
+    return channels
 
 
-def _resolution(sites: list[Site], classes: Sequence[str]) -> tuple[float, float]:
-    """The imagery's own, unless even the smallest class's objects are very large in it."""
-    own = float(np.median([site.mosaic.grid.pixel_cm for site in sites]))
-    middle = float(np.clip(_narrowest(sites, classes) / OBJECT_PIXELS, own, max(own, LIMITS_CM[1])))
-    return float(f"{middle * 0.9:.3g}"), float(f"{middle * 1.1:.3g}")
+def _require_same_network(base: Card, architecture: str | None, channels: tuple[str, ...] | None) -> None:
+    if architecture not in (None, base.architecture) or channels not in (None, base.channels):
+        raise InputError(
+            t"{base.name} is a {base.architecture} on {','.join(base.channels)}; "
+            t"leave out {Mention('architecture')} and {Mention('channels')}, or {Mention('base')}."
+        )
 
 
-def _narrowest(sites: list[Site], classes: Sequence[str]) -> float:
-    """The typical width in centimetres of the class with the smallest objects."""
-    objects = np.concatenate(
-        [_objects(site, classes) for site in sites[:: max(1, len(sites) // SAMPLED_SITES)]], axis=1
+def _draft_card(
+    mosaics: Sequence[LabelledMosaic],
+    bands: Sequence[str],
+    classes: tuple[str, ...],
+    architecture: str | None,
+    channels: tuple[str, ...] | None,
+) -> Card:
+    """What stands in for a base model's card where there is none."""
+    for_trees = legend.is_trees(classes)
+    return Card(
+        name="",
+        description="",
+        architecture=architecture or (TREE_ARCHITECTURE if for_trees else OTHER_ARCHITECTURE),
+        channels=channels or _choose_channels(bands, for_trees),
+        classes=classes,
+        resolution_cm=_choose_resolution(mosaics, classes) if mosaics[0].has_scale else ANY_RESOLUTION,
+        tile=TILE,
+        overlap=OVERLAP,
     )
-    numbers = [number for number in np.unique(objects[0]) if 0 < number < UNLABELLED]
-    return float(min((np.median(objects[1, objects[0] == number]) for number in numbers), default=0))
 
 
-def _objects(site: Site, classes: Sequence[str]) -> np.ndarray:
-    """The class, and the width in centimetres, of some labelled objects."""
-    grid = site.mosaic.grid
-    labels = site.labels.on(grid, classes)
-    if not isinstance(labels, PlacedRaster):
-        # By depth, not by area: a row of touching plants is as wide as one of them.
-        depth = shapely.area(labels.shapes) / np.maximum(shapely.length(labels.shapes), 1e-9)
-        return np.array([labels.numbers, 4 * depth * grid.pixel_cm]).reshape(2, -1)
-    found = [np.zeros((2, 0))]
-    for window in grid.under(labels.raster.grid).split(2048, 2048):
-        pixels = labels.read(window)
-        for number in range(1, len(classes)):
-            outlines, _ = cv2.findContours(
-                (pixels == number).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-            )
-            widths = [4 * cv2.contourArea(line) / cv2.arcLength(line, True) for line in outlines if len(line) > 3]
-            found.append(np.array([[number] * len(widths), widths]) * [[1], [grid.pixel_cm]])
-        if sum(part.shape[1] for part in found) > 500:
-            break
-    return np.concatenate(found, axis=1)
+def _choose_channels(bands: Sequence[str], for_trees: bool) -> tuple[str, ...]:
+    """Trees prefer colour, and other classes near infrared."""
+    has_rgb = set(RGB).issubset(bands)
+    has_ndvi = set(INDICES["ndvi"]).issubset(bands)
+    if has_ndvi and not (for_trees and has_rgb):
+        return NIR_CHANNELS
+    return RGB if has_rgb or not bands else tuple(bands)
+
+
+def _choose_resolution(mosaics: Sequence[LabelledMosaic], classes: Sequence[str]) -> tuple[float, float]:
+    """A range in centimetres around the imagery's own, unless even the smallest class's objects are very large."""
+    own = float(np.median([mosaic.imagery.grid.pixel_cm for mosaic in mosaics]))
+    wanted = measure_narrowest_cm(mosaics, classes) / OBJECT_PIXELS
+    chosen = float(np.clip(wanted, own, max(own, LIMITS_CM[1])))
+    finest, coarsest = (float(f"{chosen * share:.3g}") for share in RESOLUTION_RANGE)
+    return finest, coarsest
+
+
+def _adjust_resolution(
+    mosaics: Sequence[LabelledMosaic], classes: Sequence[str], base: Card
+) -> tuple[float, float]:
+    """The base model's resolution. As in mapping, crowns far from the size that it knows call for another."""
+    if not base.crown_pixels:
+        return base.resolution_cm
+    width_cm = measure_narrowest_cm(mosaics, classes)
+    pixel_cm = mosaics[0].imagery.grid.working(*base.resolution_cm).pixel_cm
+    relative_width = width_cm / pixel_cm / base.crown_pixels
+    if WELL_SEEN[0] <= relative_width <= WELL_SEEN[1]:
+        return base.resolution_cm
+    return _choose_resolution(mosaics, classes)
+
+
+def _scale_overlap(tile: int) -> int:
+    """The same share of a tile as by default, rounded down to what a card allows."""
+    multiples = tile * OVERLAP // TILE // OVERLAP_MULTIPLE
+    return max(1, multiples) * OVERLAP_MULTIPLE

@@ -1,4 +1,4 @@
-"""The mosaics or pictures of a training job, each with its labels."""
+"""The imagery that a model is trained on: one mosaic with its labels, or a folder of labelled pictures."""
 
 import logging
 from collections.abc import Sequence
@@ -9,104 +9,147 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ...core.io import legend
 from ...core.io.raster.files import open_raster
 from ...core.io.raster.grid import Grid
 from ...core.io.raster.mosaic import Mosaic
 from ...core.io.vector.area import Area
-from ...core.pipelines.mosaics import open_mosaic
 from ...errors import InputError, Mention, Message
-from ...jobs import TrainJob
 from ...options import File
-from ..labels import Labels, read_labels
-from ..labels.folder import pairs
+from ..labels import Labels, PlacedLabels, read_labels
+from ..labels.folder import find_labelled_pictures
 from ..labels.raster import PlacedRaster
-from ..labels.shapes import PlacedShapes
 
 log = logging.getLogger(__name__)
-NOMINAL_CM = 1.0  # Stands in for the pixel size of plain pictures.
+NOMINAL_PIXEL_CM = 1.0  # Stands in for the pixel size of plain pictures.
+
+# For the area among the labels.
+NEAREST_LABELS = 5  # The spacing is measured to the farthest of this many labels, counting the label itself.
+MAX_PERIMETER = 8  # In spacings. A larger triangle spans a gap among the labels.
+RIM_SHARE = 0.25  # Of a typical label's width.
+MIN_RIM_PIXELS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """What the user says of the files, where those do not say it themselves."""
+
+    band_roles: str | Sequence[str] | None
+    sensor: str
+    crs: str | None
+    pixel_cm: float | None
+    nodata: float | None
+    class_field: str | None
+
+    def open_imagery(self, paths: Sequence[str]) -> Mosaic:
+        return Mosaic.open(
+            paths,
+            band_roles=self.band_roles,
+            sensor=self.sensor,
+            crs=self.crs,
+            pixel_cm=self.pixel_cm,
+            nodata=self.nodata,
+        )
 
 
 @dataclass(frozen=True)
-class Site:
-    mosaic: Mosaic
+class LabelledMosaic:
+    imagery: Mosaic
     labels: Labels
-    area: File | None
-    whole: bool = False  # A picture in a folder is labelled all over.
+    area: File | None  # Polygons within which every object is labelled.
+    labelled_throughout: bool = False  # As a picture in a folder is.
+    has_scale: bool = True  # Whether the size of its pixels on the ground is known.
 
-    def placed(self, grid: Grid, classes: Sequence[str]) -> tuple[PlacedShapes | PlacedRaster, Area]:
-        """The labels on a grid, and the ground where they are complete."""
-        labels, area = self.labels.on(grid, classes), Area.read(self.area, grid)
+    def place_labels(self, grid: Grid, classes: Sequence[str]) -> tuple[PlacedLabels, Area]:
+        """The labels on a grid, and the area in which they are complete."""
+        labels = self.labels.place(grid, classes)
+        area = Area.read(self.area, grid)
         if isinstance(labels, PlacedRaster):
             window = grid.under(labels.raster.grid)
             if not all(window.shape):
-                raise self._missing("the mosaic")
+                raise self._explain_outside("the mosaic")
             return labels, area if area.shape else Area(shapely.box(*window))
-        if self.whole:
+        if self.labelled_throughout:
             return labels, area
-        labels = labels.only(shapely.intersects(labels.shapes, shapely.box(*grid.window)))
+
+        labels = labels.select(shapely.intersects(labels.shapes, shapely.box(*grid.window)))
         if not len(labels.shapes):
-            raise self._missing("the mosaic")
-        if area.shape and not shapely.intersects(area.shape, labels.shapes).any():
-            raise self._missing(f"the area in {self.area}")
+            raise self._explain_outside("the mosaic")
         if not area.shape:
             log.info(
                 Message(
                     t"With no {Mention('area')}, only the ground among the labels is taken to be fully labelled."
                 )
             )
-        return labels, area if area.shape else Area(among(labels.shapes))
+            return labels, Area(enclose_labels(labels.shapes))
+        if not shapely.intersects(area.shape, labels.shapes).any():
+            raise self._explain_outside(f"the area in {self.area}")
+        return labels, area
 
-    def _missing(self, what: str) -> InputError:
-        return InputError(f"The labels in {self.labels.path} lie outside {what}; check their place and their CRS.")
+    def _explain_outside(self, what: str) -> InputError:
+        return InputError(
+            f"The labels in {self.labels.source} lie outside {what}; check their place and their CRS."
+        )
 
 
-def among(shapes: np.ndarray) -> shapely.Geometry:
-    """The ground between shapes that are neighbours, with a narrow rim. Trees beyond it may be unlabelled."""
-    centres, size = shapely.get_coordinates(shapely.centroid(shapes)), np.sqrt(np.median(shapely.area(shapes)))
-    neighbours = min(len(shapes), 5)
-    spacing = max(np.median(KDTree(centres).query(centres, [neighbours])[0]), size)
+def enclose_labels(shapes: np.ndarray) -> shapely.Geometry:
+    """The area between neighbouring shapes, with a narrow rim, in pixels. Trees beyond it may be unlabelled.
+
+    This is a concave hull, much like an alpha shape: the Delaunay triangulation of the centres, without its large
+    triangles. So separate groups of labels stay apart.
+    """
+    centres = shapely.get_coordinates(shapely.centroid(shapes))
+    width = np.sqrt(np.median(shapely.area(shapes)))
+    distances, _ = KDTree(centres).query(centres, k=[min(len(shapes), NEAREST_LABELS)])
+    spacing = max(np.median(distances), width)
+
     triangles = shapely.get_parts(shapely.delaunay_triangles(shapely.multipoints(centres)))
-    between = shapely.coverage_union_all(triangles[shapely.length(triangles) < 8 * spacing])
-    rims = shapely.buffer(shapely.convex_hull(shapes), max(size / 4, 2), quad_segs=2)
-    return shapely.union_all([between, *rims[~shapely.contains(between, rims)]])
+    between = shapely.coverage_union_all(triangles[shapely.length(triangles) < MAX_PERIMETER * spacing])
+    rim = max(RIM_SHARE * width, MIN_RIM_PIXELS)
+    with_rims = shapely.buffer(shapely.convex_hull(shapes), rim, quad_segs=2)
+    protruding = with_rims[~shapely.contains(between, with_rims)]
+    return shapely.union_all([between, *protruding])
 
 
-def open_sites(job: TrainJob) -> tuple[list[Site], bool]:
-    """The sites, and whether their size on the ground is known."""
-    mosaics, labels = [Path(path) for path in job.files("rasters")], Path(job.labels)
-    if not labels.is_dir():
-        if not mosaics or mosaics[0].is_dir():
-            raise InputError(
-                t"Give the mosaic that {labels} was drawn on, or a folder of labels with {Mention('labels')}."
-            )
-        mosaic = open_mosaic(job)
-        site = Site(mosaic, read_labels(labels, job.class_field, mosaic.grid, job.files("rasters")[0]), job.area)
-        if not site.labels.values - {"unlabelled"}:
-            raise InputError(f"{labels} holds no labels; draw some, and save the layer.")
-        return [site], True
-    if job.area or len(mosaics) > 1 or (mosaics and not mosaics[0].is_dir()):
-        raise InputError(
-            t"The folder {labels} holds its own pictures; leave out the mosaic and {Mention('area')}."
-        )
+def open_labelled_mosaic(
+    paths: Sequence[str], labels_file: File, area: File | None, options: ReadingOptions
+) -> LabelledMosaic:
+    """`paths` are the files of one flight."""
+    imagery = options.open_imagery(paths)
+    labels = read_labels(labels_file, options.class_field, imagery.grid, paths[0])
+    if labels.distinct_names <= {legend.IGNORED}:
+        raise InputError(f"{labels_file} holds no labels; draw some, and save the layer.")
+    return LabelledMosaic(imagery, labels, area)
 
-    sites = []
-    for pair in pairs(mosaics[0] if mosaics else labels, labels):
-        with open_raster(str(pair.picture)) as picture:
-            plain = picture.transform.is_identity or not (picture.crs or job.crs)
-        pixel_size = job.pixel_size or (NOMINAL_CM if plain and not job.base else None)
-        mosaic = open_mosaic(replace(job, input=pair.picture, pixel_size=pixel_size))
-        drawn = read_labels(pair.labels, job.class_field, mosaic.grid, pair.picture)
-        sites.append(Site(mosaic, drawn, pair.area, whole=True))
-    sized = {bool(job.pixel_size or site.mosaic.grid.crs) for site in sites}
-    if len(sized) > 1:
-        raise InputError(
-            t"Some pictures in {labels} have no georeferencing; give their size with {Mention('pixel_size')}."
-        )
-    if sized == {False}:
+
+def open_labelled_folder(
+    picture_folder: Path, label_folder: Path, options: ReadingOptions, needs_scale: bool
+) -> list[LabelledMosaic]:
+    """Each picture that has a label file. Unless a base model `needs_scale`, their pixel size may be unknown."""
+    mosaics = []
+    for files in find_labelled_pictures(picture_folder, label_folder):
+        may_be_nominal = not (options.pixel_cm or needs_scale or _is_georeferenced(files.picture, options.crs))
+        own_options = replace(options, pixel_cm=NOMINAL_PIXEL_CM) if may_be_nominal else options
+        imagery = own_options.open_imagery([str(files.picture)])
+        labels = read_labels(files.labels, options.class_field, imagery.grid, files.picture)
+        has_scale = bool(options.pixel_cm or imagery.grid.crs)
+        mosaics.append(LabelledMosaic(imagery, labels, files.area, labelled_throughout=True, has_scale=has_scale))
+
+    if not any(mosaic.has_scale for mosaic in mosaics):
         log.warning(
             Message(
                 t"Without {Mention('pixel_size')} the model will use any mosaic pixel for pixel, "
                 t"whatever its scale."
             )
         )
-    return sites, sized.pop()
+    elif not all(mosaic.has_scale for mosaic in mosaics):
+        raise InputError(
+            t"Some pictures in {label_folder} have no georeferencing; "
+            t"give their size with {Mention('pixel_size')}."
+        )
+    return mosaics
+
+
+def _is_georeferenced(picture: Path, given_crs: str | None) -> bool:
+    with open_raster(str(picture)) as dataset:
+        return not dataset.transform.is_identity and bool(dataset.crs or given_crs)

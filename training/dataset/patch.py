@@ -1,4 +1,4 @@
-"""A piece of labelled ground, with some context around it. This holds arrays, and knows nothing of maps."""
+"""A rectangle of imagery with its labels. It holds arrays, and knows nothing of maps."""
 
 from dataclasses import dataclass
 
@@ -6,19 +6,22 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Piece:
-    site: int
-    corner: tuple[int, int]  # Column and row on the site's working grid.
-    pixel_area: float
-    image: np.ndarray  # The card's bands, last, scaled as they are for mapping.
-    valid: np.ndarray
+class Patch:
+    """The labelled pixels have a margin of unlabelled context. Arrays are (rows, columns) unless noted."""
+
+    mosaic_index: int
+    corner: tuple[int, int]  # The column and row of its top left, on the mosaic's working grid.
+    pixel_area: float  # In square metres.
+    image: np.ndarray  # (rows, columns, bands): the card's bands, scaled as they are for mapping.
+    valid: np.ndarray  # Where the mosaic has data.
     classes: np.ndarray
-    certainty: np.ndarray  # 1 where the class is known, 0 where it is not.
-    crowns: np.ndarray | None = None  # A number for each tree.
+    weights: np.ndarray  # In the loss: 1 where the class is known, 0 where it is not, and between in doubt.
+    crowns: np.ndarray | None = None  # For a tree model: a number for each tree, and 0 elsewhere.
 
     @property
-    def known(self) -> np.ndarray:
-        return self.certainty > 0
+    def labelled(self) -> np.ndarray:
+        return self.weights > 0
 
-    def counts(self, classes: int) -> np.ndarray:
-        return np.bincount(self.classes[self.known], minlength=classes)
+    def count_pixels(self, class_count: int) -> np.ndarray:
+        """The labelled pixels of each class."""
+        return np.bincount(self.classes[self.labelled], minlength=class_count)

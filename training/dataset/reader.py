@@ -1,94 +1,105 @@
-"""Labelled ground as arrays, in bounded memory."""
+"""Reading the labelled parts of mosaics as patches, in bounded memory."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
 
 from ...core.inference.workers import each
 from ...core.io.legend import UNLABELLED
-from ...core.io.raster.grid import Grid
 from ...core.io.raster.window import Window
 from ...core.io.vector.area import Area
 from ...core.models.card import CORE, Card
 from ...core.trees.split import split_canopy
 from ...errors import InputError, Mention
-from ..labels.raster import PlacedRaster
-from ..labels.shapes import PlacedShapes
-from .patch import Piece
-from .sites import Site
+from ..labels.vector import PlacedShapes
+from .labelled_mosaic import LabelledMosaic
+from .patch import Patch
 
 log = logging.getLogger(__name__)
-CELL = 1024
-MAX_PIXELS = 48_000_000  # With their context; about 1 GB.
+CELL_PIXELS = 1024  # The side of a patch's labelled part, at most.
+MAX_PIXELS = 48_000_000  # Of all patches with their context; about 1 GB.
+BRIGHTEST = 1e3  # Scaled band values are clipped to this, well within the range of float16.
+# A box is learned as the ellipse inside it. Beyond this share of the ellipse, the object may or may not be there.
+SURE_ELLIPSE = 0.75
+DOUBTFUL_WEIGHT = 0.3
 
 
-def read_pieces(sites: list[Site], card: Card, seed: int) -> list[Piece]:
-    """All labelled ground, or a random sample of it if it is vast."""
-    readers = [_Reader.of(number, site, card) for number, site in enumerate(sites)]
-    cells = [(reader, cell) for reader in readers for cell in reader.cells()]
-    pieces: list[Piece] = []
-    shuffled = [cells[n] for n in np.random.default_rng(seed).permutation(len(cells))]
-    for done, piece in enumerate(each(lambda cell: cell[0].read(cell[1]), shuffled), 1):
-        if piece:
-            pieces.append(piece)
-        if done < len(cells) and sum(piece.valid.size for piece in pieces) > MAX_PIXELS:
-            log.warning(
-                "To fit in memory, a random %.0f %% of the labelled ground is used.", 100 * done / len(cells)
-            )
+def read_patches(mosaics: Sequence[LabelledMosaic], card: Card, seed: int) -> list[Patch]:
+    """All that is labelled, in random order; or a random sample of it if it is vast."""
+    readers = [_PatchReader(index, mosaic, card) for index, mosaic in enumerate(mosaics)]
+    tasks = [(reader, cell) for reader in readers for cell in reader.list_cells()]
+    shuffled = [tasks[index] for index in np.random.default_rng(seed).permutation(len(tasks))]
+
+    def read(task: tuple[_PatchReader, Window]) -> Patch | None:
+        reader, cell = task
+        return reader.read(cell)
+
+    patches = []
+    pixels = 0
+    for done, patch in enumerate(each(read, shuffled), 1):
+        if patch:
+            patches.append(patch)
+            pixels += patch.valid.size
+        if pixels > MAX_PIXELS and done < len(tasks):
+            percent = 100 * done / len(tasks)
+            log.warning("To fit in memory, a random %.0f %% of the labelled ground is used.", percent)
             break
-    if not pieces:
+    if not patches:
         raise InputError(
             t"The labels lie outside the mosaic's imagery; check their place, their CRS and {Mention('area')}."
         )
-    return pieces
+    return patches
 
 
-@dataclass(frozen=True)
-class _Reader:
-    number: int
-    site: Site
-    card: Card
-    grid: Grid
-    gain: float
-    labels: PlacedShapes | PlacedRaster
-    area: Area
+class _PatchReader:
+    """One mosaic and its labels on the working grid, with the same bands and gain as in mapping."""
 
-    @classmethod
-    def of(cls, number: int, site: Site, card: Card) -> _Reader:
-        site = replace(site, mosaic=site.mosaic.only(card.bands))
-        grid = site.mosaic.grid.working(*card.resolution_cm)
-        labels, area = site.placed(grid, card.classes)
-        return cls(number, site, card, grid, card.gain(site.mosaic.typical_level(grid), ""), labels, area)
+    def __init__(self, index: int, mosaic: LabelledMosaic, card: Card) -> None:
+        self.index = index
+        self.card = card
+        self.imagery = mosaic.imagery.only(card.bands)
+        self.grid = self.imagery.grid.working(*card.resolution_cm)
+        self.labels, self.area = mosaic.place_labels(self.grid, card.classes)
+        self.gain = card.gain(self.imagery.typical_level(self.grid), "")
 
-    def cells(self) -> list[Window]:
-        cells = self.area.window(self.grid.window).split(CELL, CELL)
+    def list_cells(self) -> list[Window]:
+        """Windows that cover the labelled area without overlap, each shrunk to its part of that."""
+        cells = self.area.window(self.grid.window).split(CELL_PIXELS, CELL_PIXELS)
         if not self.area.shape:
             return cells
-        parts = (Area(shapely.clip_by_rect(self.area.shape, *cell)) for cell in cells)
+        parts = [Area(shapely.clip_by_rect(self.area.shape, *cell)) for cell in cells]
         return [part.window(cell) for part, cell in zip(parts, cells, strict=True) if part.shape]
 
-    def read(self, cell: Window) -> Piece | None:
+    def read(self, cell: Window) -> Patch | None:
+        """A cell with half a tile of context around it. None if it has no labelled pixel."""
         window = cell.grown(self.card.tile // 2).clipped(self.grid.window)
         classes = self.labels.read(window)
-        known = (classes != UNLABELLED) & self.area.mask(window) & Area(shapely.box(*cell)).mask(window)
-        if not known.any():
+        in_cell = Area(shapely.box(*cell)).mask(window)
+        labelled = (classes != UNLABELLED) & self.area.mask(window) & in_cell
+        if not labelled.any():
             return None
-        bands, valid = self.site.mosaic.read(self.grid, window)
-        known &= valid
-        certainty, crowns = known * np.float16(1), None
+        bands, valid = self.imagery.read(self.grid, window)
+        labelled &= valid
+        if not labelled.any():
+            return None
+
+        weights = labelled.astype(np.float16)
+        if isinstance(self.labels, PlacedShapes) and self.labels.is_box.any():
+            sure_classes = self.labels.inscribe_ellipses(window, SURE_ELLIPSE).read(window)
+            weights[classes != sure_classes] *= DOUBTFUL_WEIGHT
+            classes = self.labels.inscribe_ellipses(window).read(window)
+        crowns = self._number_crowns(window, canopy=classes == 1) if CORE in self.card.extras else None
+        classes[classes == UNLABELLED] = 0  # Their weight is 0, but they must index the classes.
+
+        image = np.dstack([bands[name] for name in self.card.bands]) * self.gain
+        image = image.clip(0, BRIGHTEST).astype(np.float16)
+        corner = window.left, window.top
+        return Patch(self.index, corner, self.grid.pixel_area, image, valid, classes, weights, crowns)
+
+    def _number_crowns(self, window: Window, canopy: np.ndarray) -> np.ndarray:
+        """Each polygon is a tree. A raster of canopy is split into trees, as in mapping."""
         if isinstance(self.labels, PlacedShapes):
-            outlines = self.labels.rounded(window, 1)
-            if self.labels.boxes.any():
-                # Near a box's sides, the object may or may not be there.
-                certainty[classes != self.labels.rounded(window, 0.75).read(window)] *= 0.3
-                classes = outlines.read(window)
-            if CORE in self.card.extras:
-                crowns = outlines.objects(window) * (classes == 1)
-        elif CORE in self.card.extras:
-            crowns = split_canopy(classes == 1)
-        image = (np.dstack([bands[name] for name in self.card.bands]) * self.gain).clip(0, 1e3).astype(np.float16)
-        classes[classes == UNLABELLED] = 0
-        piece = Piece(self.number, window[:2], self.grid.pixel_area, image, valid, classes, certainty, crowns)
-        return piece if known.any() else None
+            return self.labels.inscribe_ellipses(window).read_instances(window) * canopy
+        return split_canopy(canopy)

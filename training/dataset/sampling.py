@@ -1,59 +1,99 @@
-"""Drawing augmented training tiles from labelled ground."""
+"""Drawing random, augmented training tiles from patches."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from ...core.models.card import Card
+from ...core.models.channels import RGB
 from ..augment import other_colours, other_lens, other_light, spoiled, view
 from ..crowns import crown_targets
 from ..fit import Example
 from ..synthetic.paint import log_uniform
-from .patch import Piece
+from .patch import Patch
 
-SPOTS = 2000  # Kept for each class of each piece.
-ZOOM = 1.25
+MAX_ANCHORS = 2000  # Pixels that are kept as places for tiles, for each class of each patch.
+MAX_SHIFT = 0.25  # From the anchor to the tile's centre, as a share of the tile.
+MAX_ZOOM = 1.25  # In and out.
+CROP_REACH = 0.8  # From a tile's centre, in tiles. A turned tile reaches 0.71, and it may be stretched a little.
+MAX_BLUR_PIXELS = 1.0
+RECOLOURED_SHARE = 0.3  # Of RGB tiles.
+FULLY_VALID = 0.99  # Resampling mixes pixels at the mosaic's edge with empty ones. Those are blanked in the input.
+# Empty pixels are taught as background, with this weight. Otherwise they may be taken for dark plants, which then
+# seep over a mosaic's edge.
+EMPTY_WEIGHT = 0.1
 
 
-class Sampler:
-    """Tiles lie around each class equally often, so that a rare one is in most batches."""
+class TileSampler:
+    """Class-balanced sampling: tiles lie around each class equally often, so a rare one is in most batches."""
 
-    def __init__(self, pieces: list[Piece], card: Card) -> None:
-        self.pieces, self.card = pieces, card
-        counts = np.array([piece.counts(len(card.classes)) for piece in pieces]).T
-        self.present = np.flatnonzero(counts.any(1))
-        self.chances = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-        self.spots = [[_spots(piece, number) for piece in pieces] for number in range(len(card.classes))]
-        self.cores = [None if p.crowns is None else crown_targets(p.crowns)[..., 1].astype("f2") for p in pieces]
+    def __init__(self, patches: Sequence[Patch], card: Card) -> None:
+        self.patches = patches
+        self.card = card
+        class_count = len(card.classes)
+        counts = np.array([patch.count_pixels(class_count) for patch in patches]).T  # (classes, patches)
+        self.present_classes = np.flatnonzero(counts.any(axis=1))
+        self.patch_chances = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        self.anchors = [[_find_anchors(patch, number) for patch in patches] for number in range(class_count)]
+        self.extra_targets = [_make_extra_targets(patch) for patch in patches]
 
     def __call__(self, rng: Generator) -> Example:
-        card, number = self.card, rng.choice(self.present)
-        which, zoom = rng.choice(len(self.pieces), p=self.chances[number]), log_uniform(rng, 1 / ZOOM, ZOOM)
-        piece, core = self.pieces[which], self.cores[which]
-        centre = rng.choice(self.spots[number][which]) + rng.uniform(-0.25, 0.25, 2) * card.tile / zoom
-        left, top = np.maximum(centre - card.tile * ZOOM * 0.8, 0).astype(int)
-        near = np.s_[top : top + int(card.tile * ZOOM * 1.6), left : left + int(card.tile * ZOOM * 1.6)]
+        number = rng.choice(self.present_classes)
+        index = rng.choice(len(self.patches), p=self.patch_chances[number])
+        zoom = log_uniform(rng, 1 / MAX_ZOOM, MAX_ZOOM)
+        anchor = rng.choice(self.anchors[number][index])
+        centre = anchor + rng.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * self.card.tile / zoom
+        tile = self._cut_tile(rng, index, centre, zoom)
 
-        classes = piece.classes[near][..., None] == np.arange(1, len(card.classes))
-        extras = [] if core is None else [core[near]]
-        planes = np.dstack([piece.image[near], piece.valid[near], piece.certainty[near], classes, *extras])
-        tile = view(rng, planes.astype(np.float32), card.tile, zoom, centre - (left, top), cv2.BORDER_CONSTANT)
-        image, (valid, certainty, *targets) = (
-            tile[..., : len(card.bands)],
-            np.moveaxis(tile, 2, 0)[len(card.bands) :],
-        )
+        band_count = len(self.card.bands)
+        image = tile[..., :band_count]
+        valid, weights, *targets = np.moveaxis(tile[..., band_count:], 2, 0)
+        inputs = self.card.inputs_of(self._change_camera(rng, image), valid > FULLY_VALID)
 
-        if card.bands == ("red", "green", "blue") and rng.random() < 0.3:
+        has_data = valid > 0.5
+        targets = [target * has_data for target in targets]
+        background = 1 - np.sum(targets[: len(self.card.classes) - 1], axis=0)
+        return Example(inputs, np.stack([background, *targets]), np.where(has_data, weights, EMPTY_WEIGHT))
+
+    def _cut_tile(self, rng: Generator, index: int, centre: np.ndarray, zoom: float) -> np.ndarray:
+        """A turned and zoomed square around a column and row of a patch, with all its planes resampled alike.
+
+        The last axis holds the bands, the valid mask, the weights, each class but the background, and any core.
+        """
+        patch = self.patches[index]
+        reach = self.card.tile * MAX_ZOOM * CROP_REACH
+        left, top = np.maximum(centre - reach, 0).astype(int)
+        side = int(2 * reach)
+        crop = np.s_[top : top + side, left : left + side]
+
+        one_hot = patch.classes[crop][..., None] == np.arange(1, len(self.card.classes))
+        extras = [target[crop] for target in self.extra_targets[index]]
+        planes = np.dstack([patch.image[crop], patch.valid[crop], patch.weights[crop], one_hot, *extras])
+        centre_in_crop = centre - (left, top)
+        return view(rng, planes.astype(np.float32), self.card.tile, zoom, centre_in_crop, cv2.BORDER_CONSTANT)
+
+    def _change_camera(self, rng: Generator, image: np.ndarray) -> np.ndarray:
+        """The photometric augmentations: colour, light, sharpness and noise."""
+        if self.card.bands == RGB and rng.random() < RECOLOURED_SHARE:
             image = other_colours(rng, image)
-        image = spoiled(rng, other_lens(rng, other_light(rng, image), softest=1.0))
-        inputs = card.inputs_of(image, valid > 0.99)
-        # Left untaught, empty ground may be taken for dark plants, which then seep over a mosaic's edge.
-        targets, weights = [plane * (valid > 0.5) for plane in targets], np.where(valid > 0.5, certainty, 0.1)
-        background = 1 - np.sum(targets[: len(card.classes) - 1], 0)
-        return Example(inputs, np.stack([background, *targets]), weights)
+        image = other_light(rng, image)
+        image = other_lens(rng, image, MAX_BLUR_PIXELS)
+        return spoiled(rng, image)
 
 
-def _spots(piece: Piece, number: int) -> np.ndarray:
-    """Columns and rows of some of a class's pixels."""
-    found = np.flatnonzero(piece.known & (piece.classes == number))
-    return np.column_stack(np.divmod(found[:: len(found) // SPOTS + 1], piece.valid.shape[1])[::-1])
+def _find_anchors(patch: Patch, number: int) -> np.ndarray:
+    """(anchors, 2): the columns and rows of a regular sample of a class's pixels."""
+    pixels = np.flatnonzero(patch.labelled & (patch.classes == number))
+    stride = len(pixels) // MAX_ANCHORS + 1
+    rows, columns = np.unravel_index(pixels[::stride], patch.classes.shape)
+    return np.column_stack([columns, rows])
+
+
+def _make_extra_targets(patch: Patch) -> list[np.ndarray]:
+    """The map of the crowns' cores for a tree model, and nothing for any other."""
+    if patch.crowns is None:
+        return []
+    core = crown_targets(patch.crowns)[..., 1]
+    return [core.astype(np.float16)]

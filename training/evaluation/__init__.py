@@ -1,1 +1,5 @@
-"""Comparing a map with labels. None of this needs torch."""
+"""Comparing a map with reference labels. None of this needs torch.
+
+`alignment` puts both on one grid with one legend, and `comparison` counts where they agree: pixel by pixel with
+`metrics`, and tree by tree with `matching`. `report` and `mistakes` show the result.
+"""

@@ -1,190 +1,165 @@
-"""Putting a map and its labels on one grid, with one set of classes."""
+"""Putting a map and its reference labels on one grid, with one legend."""
 
-import logging
-import math
+import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import shapely
-from affine import Affine
 
 from ...core.io import legend
-from ...core.io.legend import TREES, UNLABELLED, UNNAMED, WEEDS
+from ...core.io.legend import UNLABELLED
 from ...core.io.raster.files import open_raster
 from ...core.io.raster.grid import Grid
 from ...core.io.raster.window import Window
 from ...core.io.vector.area import Area
-from ...core.io.vector.layer import crs_of, reproject, shapes_of
-from ...core.io.vector.reader import read_layer
+from ...core.io.vector.layer import shapes_of
 from ...core.trees.crowns import CrownFinder
 from ...core.trees.measures import Imagery
-from ...errors import InputError, Mention, Message
-from ...jobs import AssessJob, TreesJob
-from ..labels import Labels, read_labels
-from ..labels.raster import PlacedRaster, RasterLabels, placed
-from ..labels.shapes import PlacedShapes, ShapeLabels
+from ...errors import InputError, Mention
+from ...options import File
+from ..labels import Labels, PlacedLabels, read_labels
+from ..labels.raster import PlacedRaster, RasterLabels, locate_raster
+from ..labels.vector import PlacedShapes, VectorLabels
+from .classes import choose_classes, choose_single_class
+from .grid import make_fine_grid
 
-log = logging.getLogger(__name__)
-PIXELS_ACROSS = 60  # To a typical polygon, where no raster gives a grid.
-MAX_PIXELS = 4e8
-Placed = PlacedShapes | PlacedRaster
+TARGET = 1  # Where one class is scored against the rest, as trees are, it has this number.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
+    area: File | None  # Where the labels are complete.
+    mosaic: File | None  # It gives the grid for two vector layers, and places files with no georeferencing.
+    only: str | None  # The name of a class to score against the rest.
+    class_field: str | None
+    class_names: str | None
+    min_tree_m2: float  # For the trees in a raster of canopy.
 
 
 @dataclass(frozen=True)
-class Pairing:
+class Alignment:
     grid: Grid
     area: Area
-    classes: tuple[str, ...]  # As they are scored.
-    scored_as: np.ndarray  # For each class number in the files.
-    mapped: Placed
-    labelled: Placed
-    confidence: np.ndarray | None = None  # Of mapped trees.
-
-    @classmethod
-    def of(cls, job: AssessJob) -> Pairing:
-        picture = None
-        if job.mosaic:
-            with open_raster(str(job.mosaic)) as dataset:
-                picture = placed(dataset, None)
-        mapped = read_labels(job.input, picture=picture, wanted="trees")
-        picture = mapped.raster.grid if isinstance(mapped, RasterLabels) else picture
-        labelled = read_labels(job.labels, job.class_field, picture, wanted="trees")
-        trees = mapped.classes == TREES or (isinstance(mapped, ShapeLabels) and "tree_id" in mapped.polygons)
-        if trees and isinstance(labelled, ShapeLabels) and not (job.only or job.class_names):
-            labelled = labelled.as_trees()
-        if not labelled.values - {"unlabelled"}:
-            raise InputError(f"{job.labels} holds no labels; give a layer with some.")
-        grid = (
-            labelled.raster.grid if isinstance(labelled, RasterLabels) else picture or _grid(job, mapped, labelled)
-        )
-        classes = _classes(job, mapped, labelled)
-        only = _only(job, classes, mapped, labelled)
-        scored_as = np.arange(256, dtype=np.uint8)
-        if only:
-            scored_as[: len(classes)] = np.arange(len(classes)) == only
-        ours, theirs = (_named(side, classes[only or -1]).on(grid, classes) for side in (mapped, labelled))
-        shown = ("other", classes[only]) if only else classes
-        pairing = cls(grid, Area.read(job.area, grid), shown, scored_as, ours, theirs)
-        if pairing.dotted and not pairing.of_trees:
-            raise InputError("Points can be scored only as trees; give crop, weeds and other classes as polygons.")
-        return pairing._by_trees(mapped) if pairing.of_trees else pairing
-
-    @property
-    def of_trees(self) -> bool:
-        return self.classes[1:] == TREES[1:] and isinstance(self.labelled, PlacedShapes)
-
-    @property
-    def dotted(self) -> bool:
-        return any(isinstance(side, PlacedShapes) and side.dotted for side in (self.mapped, self.labelled))
-
-    @property
-    def boxed(self) -> bool:
-        """Boxes and points say nothing of single pixels."""
-        boxes = self.of_trees and isinstance(self.labelled, PlacedShapes) and self.labelled.boxes.mean() > 0.5
-        return boxes or self.dotted
+    classes: tuple[str, ...]  # The legend that is scored.
+    scored_as: np.ndarray  # A look-up table from the class numbers of the two sides to those of that legend.
+    mapped: PlacedLabels
+    labelled: PlacedLabels
+    confidence: np.ndarray | None = None  # Of each mapped tree.
 
     @property
     def window(self) -> Window:
+        """The part of the grid that is scored."""
         return self.area.window(self.grid.window)
 
+    @property
+    def scores_trees(self) -> bool:
+        """Whether the labels are single trees, with which mapped trees can be matched."""
+        return legend.is_trees(self.classes) and isinstance(self.labelled, PlacedShapes)
+
+    @property
+    def has_points(self) -> bool:
+        return any(isinstance(side, PlacedShapes) and side.from_points for side in (self.mapped, self.labelled))
+
+    @property
+    def scores_pixels(self) -> bool:
+        """Points, and trees that are mostly labelled with boxes, say nothing of single pixels."""
+        if self.has_points:
+            return False
+        if self.scores_trees and isinstance(self.labelled, PlacedShapes):
+            return bool(self.labelled.is_box.mean() <= 0.5)
+        return True
+
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Labelled and mapped classes. Ground that is not scored is unlabelled."""
-        labelled, mapped = (self.scored_as[side.read(window)] for side in (self.labelled, self.mapped))
+        """The labelled and the mapped class numbers. Pixels outside the area are unlabelled."""
+        labelled = self.scored_as[self.labelled.read(window)]
+        mapped = self.scored_as[self.mapped.read(window)]
         return np.where(self.area.mask(window), labelled, np.uint8(UNLABELLED)), mapped
 
-    def _by_trees(self, source: Labels) -> Pairing:
-        """A tree counts, whole, if its centre is on the scored ground."""
-        assert isinstance(self.labelled, PlacedShapes)
-        if isinstance(self.mapped, PlacedRaster):
-            wanted = tuple(value for value, number in self.mapped.numbers.items() if self.scored_as[number] == 1)
-            raster = replace(self.mapped.raster, wanted=wanted)
-            found = CrownFinder(raster, Imagery(raster.grid)).find_all(Area(), TreesJob.min_area)
-            shapes = np.concatenate([shapes_of(batch) for batch in found])
-            canopy = np.full(len(shapes), (self.scored_as == 1).argmax(), np.uint8)
-            mapped = PlacedShapes(shapes, canopy, np.zeros(len(shapes), bool))
-        else:
-            mapped = self.mapped
-        ground = self.area if self.area.shape else Area(shapely.box(*self.grid.window))
 
-        def counted(side: PlacedShapes) -> np.ndarray:
-            return (self.scored_as[side.numbers] == 1) & shapely.intersects(
-                ground.shape, shapely.centroid(side.shapes)
-            )
+def align(map_file: File, labels_file: File, options: ScoringOptions) -> Alignment:
+    """Read a map and its labels. The grid is that of the labels, of the map, or of the mosaic, in that order."""
+    grid = _read_grid(options.mosaic) if options.mosaic else None
+    mapped = read_labels(map_file, picture=grid, wanted="trees")
+    if isinstance(mapped, RasterLabels):
+        grid = mapped.raster.grid
+    labelled = read_labels(labels_file, options.class_field, grid, wanted="trees")
+    if isinstance(labelled, VectorLabels) and _is_tree_map(mapped) and not (options.only or options.class_names):
+        labelled = labelled.merge_species()
+    if labelled.distinct_names <= {legend.IGNORED}:
+        raise InputError(f"{labels_file} holds no labels; give a layer with some.")
+    if isinstance(labelled, RasterLabels):
+        grid = labelled.raster.grid
+    elif grid is None:
+        assert isinstance(mapped, VectorLabels)
+        grid = make_fine_grid(mapped, labelled, options.area)
 
-        kept, labelled = counted(mapped), self.labelled.only(counted(self.labelled))
-        if not len(labelled.shapes):
-            raise InputError(
-                t"No labelled tree lies on the scored ground; check the labels' place, and {Mention('area')}."
-            )
-        conf = source.polygons.get("conf") if isinstance(source, ShapeLabels) else None
-        conf = conf.to_numpy()[kept] if conf is not None and conf.dtype.kind == "f" else None
-        return replace(self, mapped=mapped.only(kept), labelled=labelled, confidence=conf)
+    alignment = _place_sides(mapped, labelled, grid, options)
+    if alignment.scores_trees:
+        return _select_trees(alignment, _read_confidence(mapped), options.min_tree_m2)
+    if alignment.has_points:
+        raise InputError("Points can be scored only as trees; give crop, weeds and other classes as polygons.")
+    return alignment
 
 
-def _classes(job: AssessJob, mapped: Labels, labelled: Labels) -> tuple[str, ...]:
-    values = mapped.values | labelled.values
-    if stated := legend.parse_class_names(job.class_names) or mapped.classes or labelled.classes:
-        return stated
-    if mapped.of_weeds:
-        values |= {"weed"}
-    if job.only:
-        values |= {legend.normalize_name(job.only)}
-    if values & {"crop", "weed"} and values <= {*WEEDS, "1", "2", "background", "unlabelled", UNNAMED}:
-        return WEEDS
-    return legend.guess_class_names(
-        {value for value in values if not value.isdecimal()} - {"background", "unlabelled", UNNAMED} or values
-    )
+def _read_grid(raster: File) -> Grid:
+    with open_raster(os.fspath(raster)) as dataset:
+        return locate_raster(dataset)
 
 
-def _only(job: AssessJob, classes: tuple[str, ...], *sides: Labels) -> int:
-    """The class to score against all others, or 0. Polygons with no class field can be only one."""
-    if job.only:
-        return legend.look_up_class(legend.normalize_name(job.only), classes, Mention("only"))
-    single = [
-        side
-        for side in sides
-        if side.values - {"background"} <= {UNNAMED} and (side.values or isinstance(side, ShapeLabels))
-    ]
-    if len(classes) == 2 or not single:
-        return 0
-    names = " ".join(Path(side.path).stem.lower() for side in single)
-    in_name = [number for number, name in enumerate(classes) if number and name in names]
-    only = in_name[0] if len(in_name) == 1 else len(classes) - 1
-    log.info(
-        Message(
-            t"{single[0].path} has no classes, so it is scored as {classes[only]}; "
-            t"{Mention('only')} names another."
-        )
-    )
-    return only
+def _is_tree_map(mapped: Labels) -> bool:
+    if isinstance(mapped, VectorLabels):
+        return "tree_id" in mapped.layer
+    return mapped.stated_classes == legend.TREES
 
 
-def _named(side: Labels, name: str) -> Labels:
-    if isinstance(side, ShapeLabels):
-        return replace(side, names=np.where(side.names == UNNAMED, legend.normalize_name(name), side.names))
-    return replace(side, names={value: own or legend.normalize_name(name) for value, own in side.names.items()})
+def _read_confidence(mapped: Labels) -> np.ndarray | None:
+    if isinstance(mapped, VectorLabels) and "conf" in mapped.layer and mapped.layer["conf"].dtype.kind == "f":
+        return mapped.layer["conf"].to_numpy()
+    return None
 
 
-def _grid(job: AssessJob, mapped: Labels, labelled: ShapeLabels) -> Grid:
-    """Fine pixels over two polygon layers, and over the area if there is one."""
-    assert isinstance(mapped, ShapeLabels)
-    crs = crs_of(mapped.polygons) or crs_of(labelled.polygons)
-    ours, theirs = (reproject(side.polygons, crs) for side in (mapped, labelled))
-    labels_extent = shapely.box(*shapely.total_bounds(theirs)) if shapely.area(theirs).any() else shapely.Polygon()
-    if len(ours) and not labels_extent.intersects(
-        shapely.box(*shapely.total_bounds(ours)).buffer(labels_extent.length)
-    ):
-        raise InputError(f"{job.labels} lies nowhere near {job.input}; check its place and its CRS.")
-    beyond = int(np.count_nonzero(~shapely.intersects(labels_extent, ours)))
-    if not job.area and beyond > max(20, 2 * (len(ours) - beyond)):
+def _place_sides(mapped: Labels, labelled: Labels, grid: Grid, options: ScoringOptions) -> Alignment:
+    classes = choose_classes(mapped, labelled, options.class_names, options.only)
+    single = choose_single_class(mapped, labelled, classes, options.only)
+    scored_classes = classes
+    scored_as = np.arange(UNLABELLED + 1, dtype=np.uint8)
+    if single:
+        scored_classes = legend.OTHER, classes[single]
+        scored_as[: len(classes)] = np.where(np.arange(len(classes)) == single, TARGET, 0)
+
+    default_name = legend.normalize_name(scored_classes[-1])
+    placed_map = mapped.fill_unnamed(default_name).place(grid, classes)
+    placed_labels = labelled.fill_unnamed(default_name).place(grid, classes)
+    return Alignment(grid, Area.read(options.area, grid), scored_classes, scored_as, placed_map, placed_labels)
+
+
+def _select_trees(alignment: Alignment, confidence: np.ndarray | None, min_tree_m2: float) -> Alignment:
+    """Both sides as single trees. A tree counts, whole, if its centre is in the scored area."""
+    mapped, labelled = alignment.mapped, alignment.labelled
+    assert isinstance(labelled, PlacedShapes)
+    if isinstance(mapped, PlacedRaster):
+        mapped = _extract_crowns(mapped, alignment.scored_as, min_tree_m2)
+    scored_area = alignment.area.shape or shapely.box(*alignment.grid.window)
+
+    def is_counted(side: PlacedShapes) -> np.ndarray:
+        is_tree = alignment.scored_as[side.numbers] == TARGET
+        return is_tree & shapely.intersects(scored_area, shapely.centroid(side.shapes))
+
+    labelled = labelled.select(is_counted(labelled))
+    if not len(labelled.shapes):
         raise InputError(
-            t"{beyond} of the {len(ours)} polygons in {job.input} lie beyond the labels; give the fully "
-            t"labelled ground with {Mention('area')}, or {Mention('mosaic')} if all of that is labelled."
+            t"No labelled tree lies on the scored ground; check the labels' place, and {Mention('area')}."
         )
-    extent = [*theirs, *(reproject(read_layer(job.area), crs) if job.area else ours)]
-    west, south, east, north = shapely.total_bounds(extent)
-    typical = math.sqrt(np.median(shapely.area(theirs)))
-    pixel = max(typical / PIXELS_ACROSS, math.sqrt((east - west) * (north - south) / MAX_PIXELS))
-    size = math.ceil((east - west) / pixel), math.ceil((north - south) / pixel)
-    return Grid.placed(str(job.input), Affine(pixel, 0, west, 0, -pixel, north), size, crs, None if crs else 100)
+    counted = is_counted(mapped)
+    confidence = None if confidence is None else confidence[counted]
+    return replace(alignment, mapped=mapped.select(counted), labelled=labelled, confidence=confidence)
+
+
+def _extract_crowns(mapped: PlacedRaster, scored_as: np.ndarray, min_tree_m2: float) -> PlacedShapes:
+    """The trees in a raster of canopy, as the vectorize job would find them."""
+    canopy_values = tuple(value for value, number in mapped.numbers.items() if scored_as[number] == TARGET)
+    canopy = replace(mapped.raster, wanted=canopy_values)
+    batches = CrownFinder(canopy, Imagery(canopy.grid)).find_all(Area(), min_tree_m2)
+    crowns = np.concatenate([shapes_of(batch) for batch in batches])
+    canopy_number = np.argmax(scored_as == TARGET)
+    return PlacedShapes(crowns, np.full(len(crowns), canopy_number, np.uint8), is_box=np.zeros(len(crowns), bool))

@@ -4,61 +4,125 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LEVELS = 2**15  # Non-negative float16 values, whose bits sort as they do.
-
-
-def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return part / np.maximum(whole, 1)
+SCORE_LEVELS = 2**15  # The non-negative float16 values. Read as integers, their bits sort as they do.
+HIGHEST_SCORE = int(np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True)
-class Confusion:
-    table: np.ndarray  # Rows are labelled classes. A last column counts pixels that the map leaves out.
+class ConfusionMatrix:
+    """Pixel counts, with a row for each labelled class and a column for each mapped one.
+
+    One more column, the last, counts the pixels where the map has no data.
+    """
+
+    counts: np.ndarray
 
     @classmethod
-    def of(cls, labelled: np.ndarray, mapped: np.ndarray, count: int) -> Confusion:
-        cells = labelled.astype(np.uint16) * (count + 1) + np.minimum(mapped, count)
-        return cls(np.bincount(cells.ravel(), minlength=count * (count + 1)).reshape(count, -1))
+    def count(cls, labelled: np.ndarray, mapped: np.ndarray, class_count: int) -> ConfusionMatrix:
+        """From two arrays of class numbers. Any mapped number beyond the classes is no data."""
+        width = class_count + 1
+        rows = labelled.astype(np.uint16)
+        columns = np.minimum(mapped, class_count)
+        counts = np.bincount((rows * width + columns).ravel(), minlength=class_count * width)
+        return cls(counts.reshape(class_count, width))
 
-    def __add__(self, other: Confusion) -> Confusion:
-        return Confusion(self.table + other.table)
+    def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
+        return ConfusionMatrix(self.counts + other.counts)
 
-    def by_class(self) -> dict[str, np.ndarray]:
-        hits, labelled, mapped = self.table.diagonal(), self.table.sum(1), self.table.sum(0)[:-1]
+    @property
+    def labelled(self) -> np.ndarray:
+        """The labelled pixels of each class."""
+        return self.counts.sum(axis=1)
+
+    @property
+    def mapped(self) -> np.ndarray:
+        """The mapped pixels of each class."""
+        return self.counts[:, :-1].sum(axis=0)
+
+    @property
+    def unmapped(self) -> np.ndarray:
+        """The labelled pixels of each class where the map has no data."""
+        return self.counts[:, -1]
+
+    def score_classes(self) -> dict[str, np.ndarray]:
+        """Intersection over union (IoU), precision, recall and F1, for each class. Nothing out of nothing is 0."""
+        hits = self.counts.diagonal()
+        either = self.labelled + self.mapped - hits
         return {
-            "iou": ratio(hits, labelled + mapped - hits),
-            "precision": ratio(hits, mapped),
-            "recall": ratio(hits, labelled),
-            "f1": ratio(2 * hits, labelled + mapped),
+            "iou": hits / np.maximum(either, 1),
+            "precision": hits / np.maximum(self.mapped, 1),
+            "recall": hits / np.maximum(self.labelled, 1),
+            "f1": 2 * hits / np.maximum(self.labelled + self.mapped, 1),
         }
 
-    def totals(self) -> dict[str, float]:
-        """Means are over the classes that the labels hold."""
-        means = {name: float(values[self.table.any(1)].mean()) for name, values in self.by_class().items()}
-        accuracy = float(self.table.trace() / self.table.sum())
-        return {"miou": means.pop("iou"), **means, "mpa": means["recall"], "accuracy": accuracy}
+    def score(self) -> dict[str, float]:
+        """Macro averages over the classes that the labels hold, and the overall accuracy."""
+        present = self.labelled > 0
+        means = {name: float(values[present].mean()) for name, values in self.score_classes().items()}
+        return {
+            "miou": means["iou"],
+            "precision": means["precision"],
+            "recall": means["recall"],
+            "f1": means["f1"],
+            "mpa": means["recall"],  # Mean pixel accuracy is another name for it.
+            "accuracy": float(self.counts.trace() / self.counts.sum()),
+        }
 
 
 @dataclass(frozen=True)
-class Roc:
-    counts: np.ndarray  # Negatives and positives at each score.
+class RocHistogram:
+    """How many negatives and positives got each score, which is all that a ROC curve needs.
+
+    The bins are the float16 values, so they suit scores of any scale: fractions, percentages or bytes.
+    """
+
+    counts: np.ndarray  # (2, SCORE_LEVELS): the negatives, then the positives.
 
     @classmethod
-    def of(cls, scores: np.ndarray, positive: np.ndarray) -> Roc:
-        levels = np.abs(scores.clip(0, 65504).astype(np.float16)).view(np.uint16)
-        return cls(np.bincount(levels + LEVELS * positive.astype(np.intp), minlength=2 * LEVELS).reshape(2, -1))
+    def count(cls, scores: np.ndarray, is_positive: np.ndarray) -> RocHistogram:
+        rounded = scores.clip(0, HIGHEST_SCORE).astype(np.float16)
+        levels = np.abs(rounded).view(np.uint16)  # Without `abs`, -0.0 would keep its sign bit.
+        bins = levels + SCORE_LEVELS * is_positive.astype(np.intp)
+        return cls(np.bincount(bins, minlength=2 * SCORE_LEVELS).reshape(2, SCORE_LEVELS))
 
-    def __add__(self, other: Roc) -> Roc:
-        return Roc(self.counts + other.counts)
+    def __add__(self, other: RocHistogram) -> RocHistogram:
+        return RocHistogram(self.counts + other.counts)
 
-    def __bool__(self) -> bool:
-        return bool(self.counts.any(1).all())
+    @property
+    def has_curve(self) -> bool:
+        """A curve needs both negatives and positives."""
+        return bool(self.counts.any(axis=1).all())
 
+    @property
     def curve(self) -> np.ndarray:
-        """False and true positive rates, as the threshold falls."""
-        passed = self.counts[:, self.counts.any(0)][:, ::-1].cumsum(1)
-        return np.c_[[0, 0], passed / passed[:, -1:]]
+        """(2, points): the false and the true positive rates, as the threshold falls."""
+        used = self.counts[:, self.counts.any(axis=0)]
+        above_threshold = used[:, ::-1].cumsum(axis=1)
+        rates = above_threshold / above_threshold[:, -1:]
+        return np.column_stack([(0, 0), rates])
 
+    @property
     def auc(self) -> float:
-        false, true = self.curve()
-        return float(np.trapezoid(true, false))
+        """The area under the curve: the chance that a positive scores higher than a negative."""
+        false_rates, true_rates = self.curve
+        return float(np.trapezoid(true_rates, false_rates))
+
+
+@dataclass(frozen=True)
+class TreeCounts:
+    """The outcome of matching mapped trees with labelled ones."""
+
+    matched: int = 0
+    mapped: int = 0
+    labelled: int = 0
+
+    def __add__(self, other: TreeCounts) -> TreeCounts:
+        return TreeCounts(self.matched + other.matched, self.mapped + other.mapped, self.labelled + other.labelled)
+
+    def score(self) -> dict[str, float]:
+        return {
+            "f1": 2 * self.matched / max(self.mapped + self.labelled, 1),
+            "precision": self.matched / max(self.mapped, 1),
+            "recall": self.matched / max(self.labelled, 1),
+            "count_error": abs(self.mapped - self.labelled) / max(self.labelled, 1),
+        }

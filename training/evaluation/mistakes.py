@@ -1,4 +1,4 @@
-"""The misses and false finds, as polygons."""
+"""The errors of a map, as polygons: what it missed, what it found falsely, and what it confused."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,50 +14,63 @@ from ...core.io.vector.area import Area
 from ...core.io.vector.layer import make_layer, shapes_of
 from ...core.polygonize.class_raster import ClassRaster
 from ...core.polygonize.patches import measure_patches, trace_raster
-from .comparison import CONFUSED, FALSE, MISSED, Comparison, verdicts
-from .pairing import Pairing
+from .alignment import TARGET, Alignment
+from .comparison import Comparison
+from .matching import TreeMatches
+from .verdicts import Verdict, judge_pixels
 
-NAMES = {MISSED: "missed", FALSE: "false", CONFUSED: "confused"}
+CODE_BASE = np.int32(256)  # A wrong pixel's code is its labelled class times this, plus its mapped class.
 
 
 @dataclass(frozen=True, kw_only=True)
 class _WrongPixels(ClassRaster):
-    """The labelled and the mapped class in one number, where they differ."""
+    """A raster of codes where the map is wrong, and of 0 elsewhere. It is worked out as it is read."""
 
-    pairing: Pairing
+    alignment: Alignment
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        inside, codes = window.clipped(self.pairing.window), np.zeros(window.shape, np.int32)
-        if all(inside.shape):
-            labelled, mapped = self.pairing.read(inside)
-            codes[inside.within(window)] = (labelled * np.int32(256) + mapped) * (
-                verdicts(labelled, mapped) >= MISSED
-            )
+        codes = np.zeros(window.shape, np.int32)
+        scored = window.clipped(self.alignment.window)
+        if all(scored.shape):
+            labelled, mapped = self.alignment.read(scored)
+            is_wrong = judge_pixels(labelled, mapped) >= Verdict.MISSED
+            codes[scored.within(window)] = np.where(is_wrong, labelled * CODE_BASE + mapped, 0)
         return codes, codes > 0, {}
 
 
-def mistakes(comparison: Comparison, progress: Progress) -> Iterator[GeoDataFrame]:
-    """Whole trees where trees were paired; otherwise patches of wrong pixels."""
-    pairing, found = comparison.pairing, comparison.detection
-    if found:
-        missed, false = found.missed, found.mapped[~found.true]
-        shapes, trees = shapely.get_parts(np.r_[missed, false], return_index=True)
-        yield _described(pairing, shapes, (trees < len(missed)).astype(int), (trees >= len(missed)).astype(int))
-        return
-    wrong = _WrongPixels("", pairing.grid, pairing=pairing)
-    for batch in measure_patches(
-        each(partial(trace_raster, wrong, Area()), wrong.blocks(), progress), pairing.grid, 0
-    ):
-        yield _described(pairing, shapes_of(batch), *np.divmod(batch["class"].to_numpy(), 256))
+def trace_mistakes(comparison: Comparison, progress: Progress) -> Iterator[GeoDataFrame]:
+    """Whole trees where trees were matched, and otherwise patches of wrong pixels. They come in batches."""
+    if comparison.trees:
+        yield _list_wrong_trees(comparison.alignment, comparison.trees)
+    else:
+        yield from _trace_wrong_pixels(comparison.alignment, progress)
 
 
-def _described(pairing: Pairing, shapes: np.ndarray, labelled: np.ndarray, mapped: np.ndarray) -> GeoDataFrame:
-    names = np.array([*pairing.classes, "no data"], object)
-    areas = shapely.area(shapes) * pairing.grid.pixel_areas(shapes) * (1 if pairing.grid.crs else np.nan)
+def _list_wrong_trees(alignment: Alignment, trees: TreeMatches) -> GeoDataFrame:
+    wrong_trees = np.concatenate([trees.missed, trees.false_positives])
+    polygons, tree_index = shapely.get_parts(wrong_trees, return_index=True)
+    is_missed = tree_index < len(trees.missed)
+    return _describe(alignment, polygons, np.where(is_missed, TARGET, 0), np.where(is_missed, 0, TARGET))
+
+
+def _trace_wrong_pixels(alignment: Alignment, progress: Progress) -> Iterator[GeoDataFrame]:
+    codes = _WrongPixels("", alignment.grid, alignment=alignment)
+    blocks = each(partial(trace_raster, codes, Area()), codes.blocks(), progress)
+    for patches in measure_patches(blocks, alignment.grid, 0):
+        labelled, mapped = np.divmod(patches["class"].to_numpy(), CODE_BASE)
+        yield _describe(alignment, shapes_of(patches), labelled, mapped)
+
+
+def _describe(alignment: Alignment, shapes: np.ndarray, labelled: np.ndarray, mapped: np.ndarray) -> GeoDataFrame:
+    """A layer of shapes in pixels, from the labelled and the mapped class number of each."""
+    grid = alignment.grid
+    names = np.array([*alignment.classes, "no data"], object)
+    verdicts = [Verdict(value).name.lower() for value in judge_pixels(labelled, mapped).tolist()]
+    areas = shapely.area(shapes) * grid.pixel_areas(shapes) if grid.crs else np.full(len(shapes), np.nan)
     fields = {
-        "error": np.array([NAMES[verdict] for verdict in verdicts(labelled, mapped).tolist()], object),
+        "error": np.array(verdicts, object),
         "labelled": names[labelled],
-        "mapped": names[np.minimum(mapped, len(names) - 1)],
+        "mapped": names[np.minimum(mapped, len(alignment.classes))],
         "area_m2": areas.round(6),
     }
     return make_layer(shapes, fields)

@@ -1,5 +1,6 @@
 """An assessment as tables, and as one HTML page that needs no other file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,76 +9,118 @@ import numpy as np
 import shapely
 
 from ...core.io.pages import embed_png, write_page
-from ...jobs import AssessJob
-from .comparison import FALSE, MISSED, RIGHT, Comparison
+from ...core.io.raster.window import Window
+from .comparison import Comparison
+from .matching import TreeMatches
+from .metrics import ConfusionMatrix, TreeCounts
+from .verdicts import Verdict
 
-# By verdict; they stay distinct for colour-blind readers.
-COLOURS = ("#ffffff", "#eceae4", "#56b4a0", "#0b57b0", "#e8710a", "#a23b9c")
-MAX_POINTS = 1500
+type Table = list[list[Any]]  # The first row names the columns.
 
-
-def tables(comparison: Comparison) -> dict[str, list[list[Any]]]:
-    classes, confusion = comparison.pairing.classes, comparison.confusion
-    found: dict[str, list[list[Any]]] = {}
-    if comparison.detection:
-        paired, mapped, labelled = comparison.detection.counts.tolist()
-        heads = ["labelled", "mapped", "paired", "missed", "false"]
-        found["Trees"] = [heads, [labelled, mapped, paired, labelled - paired, mapped - paired]]
-    if not comparison.pairing.boxed:
-        measures = np.array(list(confusion.by_class().values())).T.tolist()
-        rows = [[name, *values] for name, values in zip(classes, measures, strict=True)]
-        found["Pixels by class"] = [["class", "IoU", "precision", "recall", "F1"], *rows]
-        shown = len(classes) + bool(confusion.table[:, -1].any())
-        rows = [[name, *counts[:shown]] for name, counts in zip(classes, confusion.table.tolist(), strict=True)]
-        found["Confusion matrix, in pixels"] = [["labelled \\ mapped", *[*classes, "no data"][:shown]], *rows]
-    return found
+# They stay distinct for colour-blind readers.
+VERDICT_COLOURS = {
+    Verdict.UNSCORED: "#ffffff",
+    Verdict.BACKGROUND: "#eceae4",
+    Verdict.RIGHT: "#56b4a0",
+    Verdict.MISSED: "#0b57b0",
+    Verdict.FALSE: "#e8710a",
+    Verdict.CONFUSED: "#a23b9c",
+}
+OUTLINE_PIXELS = 2
+MAX_PLOT_POINTS = 1500
 
 
-def write_report(path: Path, job: AssessJob, comparison: Comparison) -> None:
-    totals, pairing = comparison.totals(), comparison.pairing
+def make_tables(comparison: Comparison) -> dict[str, Table]:
+    """By title."""
+    classes = comparison.alignment.classes
+    tables = {}
+    if comparison.trees:
+        tables["Trees"] = _tabulate_trees(comparison.trees.counts)
+    if comparison.alignment.scores_pixels:
+        tables["Pixels by class"] = _tabulate_scores(comparison.confusion, classes)
+        tables["Confusion matrix, in pixels"] = _tabulate_confusion(comparison.confusion, classes)
+    return tables
+
+
+def write_report(
+    path: Path, comparison: Comparison, map_name: str, labels_name: str, captions: Mapping[str, str]
+) -> None:
+    """`captions` says what to call each total, in the order in which they are shown."""
+    totals = comparison.score()
     write_page(
         path,
         "assessment.html",
-        names={"map": Path(job.input).name, "labels": Path(job.labels).name},
-        totals={label: totals[name] for name, label in job.totals.items() if name in totals},
-        tables=tables(comparison),
-        of_trees=comparison.detection is not None,
-        boxed=pairing.boxed,
-        colours=COLOURS,
-        sketch=_sketch(comparison),
-        curves={name: (_thinned(roc.curve().T), roc.auc()) for name, roc in comparison.rocs.items()},
-        crowns=_crown_areas(comparison),
-        unit="m²" if pairing.grid.crs else "pixels",
+        names={"map": map_name, "labels": labels_name},
+        totals={caption: totals[name] for name, caption in captions.items() if name in totals},
+        tables=make_tables(comparison),
+        of_trees=comparison.trees is not None,
+        boxed=not comparison.alignment.scores_pixels,
+        colours=[VERDICT_COLOURS[verdict] for verdict in Verdict],
+        sketch=_draw_overview(comparison),
+        curves={name: (_thin_points(roc.curve.T), roc.auc) for name, roc in comparison.rocs.items()},
+        crowns=_pair_crown_areas(comparison),
+        unit="m²" if comparison.alignment.grid.crs else "pixels",
     )
 
 
-def _sketch(comparison: Comparison) -> str:
+def _tabulate_trees(counts: TreeCounts) -> Table:
+    missed = counts.labelled - counts.matched
+    false = counts.mapped - counts.matched
+    return [
+        ["labelled", "mapped", "paired", "missed", "false"],
+        [counts.labelled, counts.mapped, counts.matched, missed, false],
+    ]
+
+
+def _tabulate_scores(confusion: ConfusionMatrix, classes: tuple[str, ...]) -> Table:
+    scores = confusion.score_classes()
+    columns = [scores[measure].tolist() for measure in ("iou", "precision", "recall", "f1")]
+    rows = [list(row) for row in zip(classes, *columns, strict=True)]
+    return [["class", "IoU", "precision", "recall", "F1"], *rows]
+
+
+def _tabulate_confusion(confusion: ConfusionMatrix, classes: tuple[str, ...]) -> Table:
+    columns = [*classes, "no data"] if confusion.unmapped.any() else classes
+    counts = confusion.counts[:, : len(columns)].tolist()
+    rows = [[name, *row] for name, row in zip(classes, counts, strict=True)]
+    return [["labelled \\ mapped", *columns], *rows]
+
+
+def _draw_overview(comparison: Comparison) -> str:
     """Where the map is right and wrong, as a PNG in base 64."""
-    verdicts, found = comparison.sketch, comparison.detection
-    if found:
-        window, verdicts = comparison.pairing.window, np.minimum(verdicts, 1)
-        scale = verdicts.shape[1] / window.shape[1]
-        for verdict, trees in (
-            (RIGHT, found.mapped[found.true]),
-            (FALSE, found.mapped[~found.true]),
-            (MISSED, found.missed),
-        ):
-            for ring in shapely.get_exterior_ring(shapely.get_parts(trees)):
-                outline = ((shapely.get_coordinates(ring) - window[:2]) * scale).astype(np.int32)
-                # A missed tree often lies under a false one.
-                cv2.drawContours(verdicts, [outline], 0, verdict, 2 if verdict == MISSED else cv2.FILLED)
-    palette = np.array([list(bytes.fromhex(colour[1:]))[::-1] for colour in COLOURS], np.uint8)
-    return embed_png(palette[verdicts])
+    verdicts = comparison.overview
+    if comparison.trees:
+        verdicts = np.minimum(verdicts, np.uint8(Verdict.BACKGROUND))  # The trees' verdicts replace the pixels'.
+        _draw_trees(verdicts, comparison.trees, comparison.alignment.window)
+    rgb = np.array([list(bytes.fromhex(VERDICT_COLOURS[verdict][1:])) for verdict in Verdict], np.uint8)
+    bgr = rgb[:, ::-1]
+    return embed_png(bgr[verdicts])
 
 
-def _crown_areas(comparison: Comparison) -> list[list[float]]:
-    """The labelled and mapped areas of paired trees."""
-    found, grid = comparison.detection, comparison.pairing.grid
-    if not found or comparison.pairing.boxed:
+def _draw_trees(canvas: np.ndarray, trees: TreeMatches, window: Window) -> None:
+    """Paint each tree with its verdict, on a small picture of `window`."""
+    scale = canvas.shape[1] / window.shape[1]
+    layers = (
+        (trees.true_positives, Verdict.RIGHT, cv2.FILLED),
+        (trees.false_positives, Verdict.FALSE, cv2.FILLED),
+        (trees.missed, Verdict.MISSED, OUTLINE_PIXELS),  # Not filled, since it often lies under a false one.
+    )
+    for shapes, verdict, thickness in layers:
+        for ring in shapely.get_exterior_ring(shapely.get_parts(shapes)):
+            points = (shapely.get_coordinates(ring) - (window.left, window.top)) * scale
+            cv2.drawContours(canvas, [points.astype(np.int32)], 0, int(verdict), thickness)
+
+
+def _pair_crown_areas(comparison: Comparison) -> list[list[float]]:
+    """The labelled and the mapped area of each matched tree."""
+    trees, grid = comparison.trees, comparison.alignment.grid
+    if not (trees and comparison.alignment.scores_pixels):
         return []
-    pairs = np.c_[found.labelled[found.partners[found.true]], found.mapped[found.true]]
-    return _thinned(shapely.area(pairs) * (grid.pixel_area if grid.crs else 1))
+    pixels = shapely.area(np.column_stack([trees.found, trees.true_positives]))
+    return _thin_points(pixels * grid.pixel_area if grid.crs else pixels)
 
 
-def _thinned(points: np.ndarray) -> list[list[float]]:
-    return points[np.linspace(0, len(points) - 1, min(len(points), MAX_POINTS)).round().astype(int)].tolist()
+def _thin_points(points: np.ndarray) -> list[list[float]]:
+    """Evenly spaced rows, few enough for a plot."""
+    places = np.linspace(0, len(points) - 1, min(len(points), MAX_PLOT_POINTS))
+    return points[places.round().astype(int)].tolist()

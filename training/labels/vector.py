@@ -1,4 +1,4 @@
-"""Labels that are polygons or boxes."""
+"""Labels that are polygons, bounding boxes or points."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,94 +17,120 @@ from ...core.io.vector.layer import fields_of, holds_points, shapes_of, source_o
 from ...core.trees.inventory.tree_layer import draw_discs
 from ...errors import InputError
 
-UPRIGHT = 0.97  # The share of its bounds that a box fills.
+BOX_FILL = 0.97  # A shape that fills more than this share of its bounds is an upright rectangle.
+# A weed of a few pixels is a rectangle by chance. So, trees apart, this share of a class must be rectangles
+# before they are taken for bounding boxes.
+BOXED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class ShapeLabels:
-    polygons: GeoDataFrame
-    names: np.ndarray  # Each polygon's value.
-    dotted: bool = False  # Whether the polygons are discs that stand in for trees given as points.
-    classes = None  # Unlike our rasters, layers carry no legend.
+class VectorLabels:
+    layer: GeoDataFrame
+    names: np.ndarray  # Each polygon's normalized class name.
+    from_points: bool = False  # Whether the polygons are discs that stand in for trees given as points.
+    stated_classes = ()  # Unlike our rasters, layers carry no legend.
 
     @classmethod
-    def of(cls, polygons: GeoDataFrame, class_field: str | None) -> ShapeLabels:
-        if holds_points(polygons):
-            return replace(
-                cls.of(polygons.set_geometry(draw_discs(shapes_of(polygons)), crs=polygons.crs), class_field),
-                dotted=True,
-            )
-        if not (field := legend.find_class_field(fields_of(polygons), source_of(polygons), class_field)):
-            return cls(polygons, np.full(len(polygons), legend.UNNAMED, object))
-        names = legend.read_class_names(fields_of(polygons), field, source_of(polygons))
-        blank = names == legend.UNNAMED
-        if blank.any() and (class_field or not blank.all()):
-            raise InputError(
-                f"{blank.sum()} polygons in {source_of(polygons)} have no {field}; fill it in or delete them."
-            )
-        return cls(polygons, names)
+    def from_layer(cls, layer: GeoDataFrame, class_field: str | None) -> VectorLabels:
+        from_points = holds_points(layer)
+        if from_points:
+            layer = layer.set_geometry(draw_discs(shapes_of(layer)), crs=layer.crs)
+        return cls(layer, _read_names(layer, class_field), from_points)
 
     @property
-    def path(self) -> str:
-        return source_of(self.polygons)
+    def source(self) -> str:
+        return source_of(self.layer)
 
     @property
-    def values(self) -> set[str]:
+    def distinct_names(self) -> set[str]:
         return set(self.names)
 
     @property
-    def of_weeds(self) -> bool:
+    def is_weed_map(self) -> bool:
         """Whether this is a layer that the weeds job wrote."""
-        return "patch_id" in self.polygons and "class" not in self.polygons
+        return "patch_id" in self.layer and "class" not in self.layer
 
-    def as_trees(self) -> ShapeLabels:
-        """Whatever a tree is labelled as, "olive" or "pear", it is canopy."""
-        kept = [name in ("background", "unlabelled", *legend.WEEDS) for name in self.names]
-        return replace(self, names=np.where(kept, self.names, "canopy").astype(object))
+    def merge_species(self) -> VectorLabels:
+        """Whatever a tree is labelled as, "olive" or "pear", it becomes canopy."""
+        not_trees = (legend.BACKGROUND, legend.IGNORED, *legend.WEEDS)
+        names = [name if name in not_trees else legend.CANOPY for name in self.names]
+        return replace(self, names=np.array(names, object))
 
-    def on(self, grid: Grid, classes: Sequence[str]) -> PlacedShapes:
-        table = {value: legend.look_up_class(value, classes, self.path) for value in self.values}
-        numbers, shapes = np.array([table[name] for name in self.names], np.uint8), to_pixels(self.polygons, grid)
-        boxes = (_upright(shapes) | _upright(shapes_of(self.polygons))) & (numbers > 0) & (numbers < len(classes))
-        for number in np.unique(numbers[boxes]):
-            # A weed of a few pixels is a rectangle by chance.
-            if classes[number] != "canopy" and boxes[numbers == number].mean() < 0.9:
-                boxes[numbers == number] = False
-        return PlacedShapes(shapes, numbers, boxes, self.dotted)
+    def fill_unnamed(self, name: str) -> VectorLabels:
+        """The same labels, with the polygons that have no class as this one."""
+        return replace(self, names=np.where(self.names == legend.UNNAMED, name, self.names))
+
+    def place(self, grid: Grid, classes: Sequence[str]) -> PlacedShapes:
+        number_of = {name: legend.look_up_class(name, classes, self.source) for name in self.distinct_names}
+        numbers = np.array([number_of[name] for name in self.names], np.uint8)
+        shapes = to_pixels(self.layer, grid)
+
+        # A box may have been drawn upright on the mosaic, or in the layer's own CRS.
+        is_rectangle = _is_upright_rectangle(shapes) | _is_upright_rectangle(shapes_of(self.layer))
+        is_box = is_rectangle & (numbers > 0) & (numbers < len(classes))
+        for number in np.unique(numbers[is_box]):
+            in_class = numbers == number
+            if classes[number] != legend.CANOPY and is_box[in_class].mean() < BOXED_SHARE:
+                is_box[in_class] = False
+        return PlacedShapes(shapes, numbers, is_box, self.from_points)
 
 
 @dataclass(frozen=True)
 class PlacedShapes:
-    shapes: np.ndarray  # In pixels.
-    numbers: np.ndarray
-    boxes: np.ndarray
-    dotted: bool = False
+    """Polygons in the pixels of a grid. Each array has one entry for each of them."""
 
-    def only(self, kept: np.ndarray) -> PlacedShapes:
-        return PlacedShapes(self.shapes[kept], self.numbers[kept], self.boxes[kept], self.dotted)
+    shapes: np.ndarray
+    numbers: np.ndarray  # Of their classes.
+    is_box: np.ndarray  # Whether it is a bounding box around an object, and not the object's outline.
+    from_points: bool = False
 
-    def rounded(self, window: Window, size: float) -> PlacedShapes:
-        """Those in a window, with each box as an ellipse of this share of its size."""
-        near = self.only(self.tree.query(shapely.box(*window)))
-        corners = shapely.bounds(near.shapes[near.boxes]).reshape(-1, 2, 1, 2)
-        circle = shapely.get_coordinates(shapely.Point(0, 0).buffer(size / 2))
-        near.shapes[near.boxes] = shapely.polygons(corners.mean(1) + circle * np.ptp(corners, axis=1))
+    def select(self, which: np.ndarray) -> PlacedShapes:
+        """A copy with the shapes that a mask or a list of indices picks."""
+        return PlacedShapes(self.shapes[which], self.numbers[which], self.is_box[which], self.from_points)
+
+    def inscribe_ellipses(self, window: Window, scale: float = 1) -> PlacedShapes:
+        """The shapes in a window, with each box replaced by the ellipse inside it, shrunk by `scale`."""
+        near = self.select(self._find_near(window))
+        corners = shapely.bounds(near.shapes[near.is_box]).reshape(-1, 2, 1, 2)  # Box, corner, vertex, x and y.
+        centres = corners.mean(axis=1)
+        sizes = np.ptp(corners, axis=1)
+        circle = shapely.get_coordinates(shapely.Point(0, 0).buffer(scale / 2))
+        near.shapes[near.is_box] = shapely.polygons(centres + circle * sizes)
         return near
 
-    @cached_property
-    def tree(self) -> shapely.STRtree:
-        return shapely.STRtree(self.shapes)
-
-    def objects(self, window: Window) -> np.ndarray:
-        """The polygon at each pixel, counted from 1. Where they overlap, the smaller is on top."""
-        near = self.tree.query(shapely.box(*window))
-        near = near[np.argsort(-shapely.area(self.shapes[near]), kind="stable")]
-        drawn = zip(self.shapes[near], near + 1, strict=True)
-        return rasterize(drawn, window.shape, transform=Affine.translation(*window[:2]), dtype=np.int32)
+    def read_instances(self, window: Window) -> np.ndarray:
+        """The shape at each pixel, counted from 1, or 0 where there is none. The smaller of two lies on top."""
+        near = self._find_near(window)
+        largest_first = near[np.argsort(-shapely.area(self.shapes[near]), kind="stable")]
+        numbered = zip(self.shapes[largest_first], largest_first + 1, strict=True)
+        transform = Affine.translation(window.left, window.top)
+        return rasterize(numbered, window.shape, transform=transform, dtype=np.int32)
 
     def read(self, window: Window) -> np.ndarray:
-        return np.insert(self.numbers, 0, 0)[self.objects(window)]
+        """Class numbers. Pixels under no shape are background."""
+        class_of_instance = np.insert(self.numbers, 0, 0)
+        return class_of_instance[self.read_instances(window)]
+
+    def _find_near(self, window: Window) -> np.ndarray:
+        return self._index.query(shapely.box(*window))
+
+    @cached_property
+    def _index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
 
 
-def _upright(shapes: np.ndarray) -> np.ndarray:
-    return shapely.area(shapes) > UPRIGHT * shapely.area(shapely.envelope(shapes))
+def _read_names(layer: GeoDataFrame, class_field: str | None) -> np.ndarray:
+    fields, source = fields_of(layer), source_of(layer)
+    field = legend.find_class_field(fields, source, class_field)
+    if not field:
+        return np.full(len(layer), legend.UNNAMED, object)
+    names = legend.read_class_names(fields, field, source)
+    # A field that is empty throughout is as good as none, unless the user chose it.
+    is_blank = names == legend.UNNAMED
+    if is_blank.any() and (class_field or not is_blank.all()):
+        raise InputError(f"{is_blank.sum()} polygons in {source} have no {field}; fill it in or delete them.")
+    return names
+
+
+def _is_upright_rectangle(shapes: np.ndarray) -> np.ndarray:
+    return shapely.area(shapes) > BOX_FILL * shapely.area(shapely.envelope(shapes))

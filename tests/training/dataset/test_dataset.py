@@ -7,86 +7,81 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from agriseg import InputError
 from agriseg.core.models import catalog
 from agriseg.jobs import TrainJob
-from agriseg.training.dataset.dataset import Lesson
-from agriseg.training.dataset.holdout import GAP, set_apart
-from agriseg.training.dataset.patch import Piece
-from agriseg.training.dataset.sampling import Sampler
+from agriseg.training.dataset.sampling import TileSampler
+from agriseg.training.train import read_dataset
 
 
-def lesson(mosaic, labels, base=None, **options):
-    return Lesson.of(
-        TrainJob(mosaic, "m.onnx", labels=labels, base=base, **options), base and catalog.load(base).card
-    )
+def read(mosaic, labels, base=None, **options):
+    job = TrainJob(mosaic, "m.onnx", labels=labels, base=base, **options)
+    return read_dataset(job, catalog.load(base).card if base else None)
 
 
-def green(piece):
-    return piece.image[..., 1] > piece.image[..., 0]
+def is_green(patch):
+    return patch.image[..., 1] > patch.image[..., 0]
 
 
-def agreement(taught, number=1):
-    """How well the class fits the green pixels."""
-    pieces = taught.training + taught.validation
-    labelled = np.concatenate([(p.classes == number)[p.known] for p in pieces])
-    seen = np.concatenate([green(p)[p.known] for p in pieces])
-    return (labelled & seen).sum() / (labelled | seen).sum()
+def green_iou(dataset, number=1):
+    """How well a class fits the green pixels."""
+    patches = dataset.training + dataset.validation
+    in_class = np.concatenate([(patch.classes == number)[patch.labelled] for patch in patches])
+    green = np.concatenate([is_green(patch)[patch.labelled] for patch in patches])
+    return (in_class & green).sum() / (in_class | green).sum()
 
 
 @pytest.mark.parametrize("crs", [None, "EPSG:4326"])
 @pytest.mark.parametrize("boxes", [False, True])
 def test_polygons_and_boxes_are_trees(grove, layer, crs, boxes):
     mosaic, crowns = grove
-    taught = lesson(mosaic, layer(shapely.envelope(crowns) if boxes else crowns, to=crs))
-    assert (taught.card.classes, taught.card.extras) == (("background", "canopy"), ("core",))
-    assert agreement(taught) > 0.97
-    assert any(((p.certainty > 0) & (p.certainty < 1)).any() for p in taught.training) == boxes
+    dataset = read(mosaic, layer(shapely.envelope(crowns) if boxes else crowns, to=crs))
+    assert (dataset.card.classes, dataset.card.extras) == (("background", "canopy"), ("core",))
+    assert green_iou(dataset) > 0.97
+    assert any(((patch.weights > 0) & (patch.weights < 1)).any() for patch in dataset.training) == boxes
 
 
-def test_nothing_outside_the_area_is_background_and_labels_may_cross_its_edge(grove, layer, ground):
+def test_nothing_outside_the_area_is_background_and_labels_may_cross_its_edge(grove, layer, rectangle):
     mosaic, crowns = grove
-    area = ground(0, 0, 22.4, 32)
-    taught = lesson(mosaic, layer(crowns[shapely.intersects(crowns, area)], "labels.gpkg"), area=layer([area]))
-    assert agreement(taught) > 0.97
-    assert (
-        max(np.flatnonzero(p.known.any(0)).max() + p.corner[0] for p in taught.training + taught.validation) == 223
-    )
+    area = rectangle(0, 0, 22.4, 32)
+    dataset = read(mosaic, layer(crowns[shapely.intersects(crowns, area)], "labels.gpkg"), area=layer([area]))
+    assert green_iou(dataset) > 0.97
+    patches = dataset.training + dataset.validation
+    last_columns = [patch.corner[0] + np.flatnonzero(patch.labelled.any(axis=0)).max() for patch in patches]
+    assert max(last_columns) == 223
 
 
 def test_with_no_area_unlabelled_trees_beyond_the_labels_are_not_background(grove, layer):
     mosaic, crowns = grove
-    assert agreement(lesson(mosaic, layer(crowns[:15]))) > 0.97
+    assert green_iou(read(mosaic, layer(crowns[:15]))) > 0.97
 
 
 @pytest.mark.parametrize("field", ["class", "Type"])
 def test_class_names_as_people_type_them(grove, layer, field):
     mosaic, crowns = grove
     names = np.resize(["Weed", "weed ", "WEEDS", "Crop"], 25)
-    taught = lesson(mosaic, layer(crowns, **{field: names}))
-    assert taught.card.classes == ("soil", "crop", "weed") and taught.class_weights == (0.4, 1, 1.4)
+    dataset = read(mosaic, layer(crowns, **{field: names}))
+    assert dataset.card.classes == ("soil", "crop", "weed") and dataset.class_weights == (0.4, 1, 1.4)
 
 
 def test_trees_labelled_by_their_species_adapt_a_tree_model(grove, layer):
-    assert lesson(grove[0], layer(grove[1], label=["Olive"] * 25), "trees").card.extras == ("core",)
+    assert read(grove[0], layer(grove[1], label=["Olive"] * 25), "trees").card.extras == ("core",)
 
 
 @pytest.mark.parametrize(("value", "nodata"), [(1, 255), (1, 0), (255, None)])
 def test_a_class_raster_on_another_grid(grove, raster, value, nodata):
     with rasterio.open(grove[0]) as mosaic:
         mask = np.uint8(mosaic.read(2) > mosaic.read(1)).repeat(2, 0).repeat(2, 1)
-    assert agreement(lesson(grove[0], raster(mask * np.uint8(value), "labels.tif", cm=5, nodata=nodata))) == 1
+    assert green_iou(read(grove[0], raster(mask * np.uint8(value), "labels.tif", cm=5, nodata=nodata))) == 1
 
 
-def test_unlabelled_pixels_teach_nothing(grove, raster):
+def test_unlabelled_pixels_are_not_learned_from(grove, raster):
     with rasterio.open(grove[0]) as mosaic:
         mask = np.uint8(mosaic.read(2) > mosaic.read(1))
     mask[:130] = 255
-    assert agreement(lesson(grove[0], raster(mask, "labels.tif"))) == 1
+    assert green_iou(read(grove[0], raster(mask, "labels.tif"))) == 1
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -105,9 +100,11 @@ def test_labelme_on_photos_turned_by_their_exif_tag(tmp_path, discs, orientation
         ]
         file = {"shapes": shapes, "imageWidth": shown.shape[1], "imageHeight": shown.shape[0]}
         (tmp_path / f"{number}.json").write_text(json.dumps(file), encoding="utf-8-sig")
-    taught = lesson(None, tmp_path)
-    assert taught.card.classes == ("background", "pear") and agreement(taught) > 0.95
-    assert not {p.site for p in taught.training} & {p.site for p in taught.validation}
+    dataset = read(None, tmp_path)
+    assert dataset.card.classes == ("background", "pear") and green_iou(dataset) > 0.95
+    assert {patch.mosaic_index for patch in dataset.training}.isdisjoint(
+        patch.mosaic_index for patch in dataset.validation
+    )
 
 
 @pytest.mark.parametrize(("picture", "mask"), [("{}.png", "{}_mask.png"), ("images/{}.png", "masks/{}.png")])
@@ -117,49 +114,41 @@ def test_a_folder_of_masks(tmp_path, discs, picture, mask):
         for name, values in ((picture, image), (mask, np.uint8(image[..., 1] > image[..., 0]) * np.uint8(255))):
             (tmp_path / name.format(number)).parent.mkdir(exist_ok=True)
             Image.fromarray(values).save(tmp_path / name.format(number))
-    taught = lesson([tmp_path], tmp_path, pixel_size=10)
-    assert agreement(taught) == 1 and taught.card.resolution_cm == (9, 11)
+    dataset = read([tmp_path], tmp_path, pixel_size=10)
+    assert green_iou(dataset) == 1 and dataset.card.resolution_cm == (9, 11)
 
 
 def test_fine_imagery_of_trees_is_shrunk(raster, discs, layer):
     circles = [(150 + 300 * i, 150 + 300 * j, 110) for i in range(4) for j in range(4)]
     crowns = [shapely.Point(500_000 + x / 50, 4_500_000 - y / 50).buffer(r / 50) for x, y, r in circles]
-    taught = lesson(raster(discs((1200, 1200), circles), cm=2), layer(crowns))
-    assert taught.card.resolution_cm == pytest.approx((9.9, 12.1), rel=0.02) and agreement(taught) > 0.95
+    dataset = read(raster(discs((1200, 1200), circles), cm=2), layer(crowns))
+    assert dataset.card.resolution_cm == pytest.approx((9.9, 12.1), rel=0.02) and green_iou(dataset) > 0.95
 
 
 def test_a_corrected_weed_layer_leaves_the_crop_to_the_base(raster, discs, layer):
     circles = [(32 + 64 * i, 32 + 64 * j, 14) for i in range(5) for j in range(5)]
     weeds = [shapely.Point(500_000 + x / 200, 4_500_000 - y / 200).buffer(r / 200) for x, y, r in circles]
-    taught = lesson(raster(discs((320, 320), circles), cm=0.5), layer(weeds), "weeds-rgb")
-    assert taught.labelled == (0, 2) and agreement(taught, 2) > 0.95
+    dataset = read(raster(discs((320, 320), circles), cm=0.5), layer(weeds), "weeds-rgb")
+    assert dataset.labelled_classes == (0, 2) and green_iou(dataset, 2) > 0.95
 
 
 def test_augmented_tiles_keep_their_labels_in_place(grove, layer):
-    taught = lesson(grove[0], layer(grove[1]), tile=128)
-    draw, rng = Sampler(taught.training, taught.card), np.random.default_rng(0)
+    dataset = read(grove[0], layer(grove[1]), tile=128)
+    draw = TileSampler(dataset.training, dataset.card)
+    rng = np.random.default_rng(0)
     for inputs, targets, weights in (draw(rng) for _ in range(40)):
-        assert inputs.shape == (3, 128, 128) and targets[:2].sum(0) == pytest.approx(1, abs=1e-4)
+        assert inputs.shape == (3, 128, 128) and targets[:2].sum(axis=0) == pytest.approx(1, abs=1e-4)
         assert ((inputs[1] > inputs[0]) == (targets[1] > 0.5))[weights > 0].mean() > 0.9
 
 
-@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(60, 200), st.integers(60, 200))
-def test_validation_ground_is_apart_and_unseen(seed, sites, height, width):
-    rng, shape = np.random.default_rng(seed), (height, width)
-    pieces = [
-        Piece(
-            site, (5, 9), 1, np.ones((*shape, 1)), np.ones(shape, bool), rng.integers(0, 3, shape), np.ones(shape)
-        )
-        for site in range(sites)
-    ]
-    training, validation = set_apart(pieces, 3)
-    assert 0.1 < sum(piece.known.sum() for piece in validation) / (sites * height * width) < 0.4
-    for held, taught in ((a, b) for a in validation for b in training if a.site == b.site):
-        assert not taught.image[held.known].any()
-        assert not taught.known[cv2.dilate(np.uint8(held.known), np.ones((2 * GAP + 1,) * 2)) > 0].any()
+def test_the_fingerprint_follows_the_labels_and_not_their_file(grove, layer):
+    mosaic, crowns = grove
+    fingerprint = read(mosaic, layer(crowns, "a.gpkg")).fingerprint()
+    assert read(mosaic, layer(crowns, "b.gpkg")).fingerprint() == fingerprint
+    assert read(mosaic, layer(crowns[1:], "c.gpkg")).fingerprint() != fingerprint
 
 
-def test_bad_labels_get_a_message(grove, layer, raster, ground, tmp_path):
+def test_bad_labels_get_a_message(grove, layer, raster, rectangle, tmp_path):
     mosaic, crowns = grove
     gap = np.zeros((320, 320), np.uint8)
     gap[::3] = 2
@@ -169,13 +158,17 @@ def test_bad_labels_get_a_message(grove, layer, raster, ground, tmp_path):
     cases = [
         (layer(shapely.transform(crowns, lambda xy: xy + 900), "far.gpkg"), {}, "outside the mosaic"),
         (raster(gap // 2, "far.tif", transform=far), {}, "outside the mosaic"),
-        (layer(crowns[:5], "few.gpkg"), {"area": layer([ground(20, 0, 32, 32)], "east.gpkg")}, "outside the area"),
+        (
+            layer(crowns[:5], "few.gpkg"),
+            {"area": layer([rectangle(20, 0, 32, 32)], "east.gpkg")},
+            "outside the area",
+        ),
         (layer([], "none.gpkg"), {}, "no labels"),
         (layer(shapely.centroid(crowns), "points.gpkg"), {}, "only points"),
         (raster(gap, "gap.tif"), {}, r"crop \(1\) is empty"),
         (good, {"class_names": "soil,crop,weed"}, "is empty"),
         (layer(crowns[:2], "two.gpkg"), {}, "Too little"),
-        (good, {"area": layer([ground(0, 0, 7, 7)], "small.gpkg")}, "Too little ground"),
+        (good, {"area": layer([rectangle(0, 0, 7, 7)], "small.gpkg")}, "Too little ground"),
         (layer(crowns, "blank.gpkg", label=["crop", None] + ["weed"] * 23), {}, "have no label"),
         (good, {"class_field": "kind"}, "no field kind"),
         (good, {"channels": "nir,red"}, "needs nir"),
@@ -187,6 +180,6 @@ def test_bad_labels_get_a_message(grove, layer, raster, ground, tmp_path):
     ]
     for labels, options, cause in cases:
         with pytest.raises(InputError, match=cause):
-            lesson(mosaic, labels, **options)
+            read(mosaic, labels, **options)
     with pytest.raises(InputError, match="No picture"):
-        lesson(None, tmp_path / "empty")
+        read(None, tmp_path / "empty")

@@ -31,7 +31,8 @@ def attempt(raster):
     def read(path):
         try:
             labels = read_labels(path, None, grid)
-            assert labels.on(grid, legend.guess_class_names(labels.values)).read(grid.window).shape == (40, 40)
+            classes = legend.guess_class_names(labels.distinct_names)
+            assert labels.place(grid, classes).read(grid.window).shape == (40, 40)
         except InputError as error:
             assert "\n" not in str(error)
 
