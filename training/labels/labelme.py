@@ -42,7 +42,7 @@ def read_labelme(path: Path, picture: Grid, picture_file: File | None) -> GeoDat
         if "shapes" not in document:
             return None
         shapes = repair(np.array([_parse_shape(entry) for entry in document["shapes"]], object))
-        labels = np.array([entry["label"] for entry in document["shapes"]], object)
+        labels = np.array([str(entry["label"]) for entry in document["shapes"]], object)
         drawn_width = document.get("imageWidth") or width
         drawn_height = document.get("imageHeight") or height
     except PARSING_ERRORS as error:
