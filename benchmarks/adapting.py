@@ -47,11 +47,11 @@ def find_weed_square(labels: Path) -> shapely.Polygon:
 
 def score_model(model: str | Path, mosaic: Path, labels: Path, area: Path, work: Path) -> Mapping[str, float]:
     """Trees are scored as polygons, and weeds as a class raster."""
-    options = {"classes": work / "map.tif", "model": model, "overwrite": True}
     if labels.suffix == ".gpkg":
-        result = agriseg.map_trees(mosaic, work / "map.gpkg", **options).output
+        result = agriseg.map_trees(mosaic, work / "map.gpkg", model=model, overwrite=True).output
     else:
-        result = agriseg.map_weeds(mosaic, work / "map.gpkg", **options).outputs["classes"]
+        result = work / "map.tif"
+        agriseg.map_weeds(mosaic, work / "map.gpkg", classes=result, model=model, overwrite=True)
     return agriseg.assess(result, labels=labels, area=area).totals
 
 
