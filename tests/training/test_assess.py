@@ -106,6 +106,7 @@ def test_bad_input_gets_a_message(stripes, grove, layer, raster, rectangle):
         (grove[0], stripes[1], {}, "3 bands"),
         (*stripes, {"probabilities": raster(np.ones((2, 5, 5), np.uint8), "odds.tif")}, "2 bands"),
         (*stripes, {"only": "maize"}, "maize"),
+        (*stripes, {"only": "255"}, "one of crop, weed"),
     ]
     for result, labels, options, cause in cases:
         with pytest.raises(InputError, match=cause):

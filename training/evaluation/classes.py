@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from ...core.io import legend
-from ...errors import Mention, Message
+from ...errors import InputError, Mention, Message
 from ..labels import Labels
 from ..labels.vector import VectorLabels
 
@@ -38,6 +38,8 @@ def choose_single_class(
     """
     if only:
         number = legend.look_up_class(legend.normalize_name(only), classes, Mention("only"))
+        if number == legend.UNLABELLED:
+            raise InputError(t"{Mention('only')} is {only!r}; give one of {', '.join(classes[1:])}.")
         return number or None  # The background against the rest is no class of its own.
     classless = [side for side in (mapped, labelled) if _is_classless(side)]
     if len(classes) == 2 or not classless:
