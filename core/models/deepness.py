@@ -1,4 +1,7 @@
-"""Segmentation models that were made for the Deepness plugin, and so have no card of ours."""
+"""Cards for segmentation models that were made for the Deepness plugin, and so have no card of ours.
+
+Such a card is put together from the shapes of the network and from whatever Deepness metadata the file holds.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,122 +9,123 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import openvino
-import openvino.opset13 as ops
 
 from ...errors import Mention, Message
-from .card import ANY_RESOLUTION, Card
+from .card import ANY_RESOLUTION, SMALLEST_TILE, TILE_UNIT, Card
 from .channels import RGB, Bands
-from .graph import check_cost, read_graph
+from .graph import fix_input_shape, read_graph
 
-USUAL_SIZE = 512  # For a network that takes any.
+DEFAULT_SIZE = 512  # Pixels a side, for a network that takes any size.
+DEFAULT_OVERLAP_PERCENT = 15
 BANDS_KEY = "bands"  # Our own addition: the roles of the input's channels.
 KEYS = (
-    *("model_type", "class_names", "resolution", "tile_size", "tiles_size", "tiles_overlap"),
-    *("standardization_mean", "standardization_std", "seg_thresh", BANDS_KEY),
+    "model_type",
+    "class_names",
+    "resolution",
+    "tile_size",
+    "tiles_size",
+    "tiles_overlap",
+    "standardization_mean",
+    "standardization_std",
+    "seg_thresh",
+    BANDS_KEY,
 )
 
 
 @dataclass(frozen=True)
 class ForeignCard(Card):
-    size: int = USUAL_SIZE  # Of the input. The tile is the part of it that is predicted.
-    inset: int = 0
-    mean: tuple[float, ...] = (0,)
-    spread: tuple[float, ...] = (1,)
-    threshold: float | None = None
+    """The input is value / 255, standardized. The output may cover only the centre of the input."""
+
+    size: int = DEFAULT_SIZE  # Pixels a side, of the input. The tile is the part of it that is predicted.
+    inset: int = 0  # Pixels from the edge of the input to that of the output.
+    mean: tuple[float, ...] = (0,)  # For each channel.
+    std: tuple[float, ...] = (1,)
+    threshold: float | None = None  # Outputs below it are class 0.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (np.isfinite([self.mean, self.spread]).all() and all(self.spread)):
+        if not np.isfinite([self.mean, self.std]).all() or 0 in self.std:
             raise ValueError("its standardization has a bad value")
-
-    @classmethod
-    def of(cls, name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> ForeignCard:
-        said = {key: value for key in KEYS if key in metadata and (value := json.loads(metadata[key])) is not None}
-        if said.get("model_type", "Segmentor") != "Segmentor":
-            raise ValueError(f"it is a {said['model_type']}, and only a Segmentor gives classes")
-        graph = read_graph(file)
-        _, inputs, size, _ = _fix_shape(graph, int(said.get("tile_size") or said.get("tiles_size") or USUAL_SIZE))
-        shape = list(graph.output(0).shape)
-        if len(shape) not in (3, 4) or shape[-1] != shape[-2] or not 32 <= shape[-1] <= size:
-            raise ValueError(f"its output, {shape}, is not a map of its input")
-        _, *maps, height, _ = shape
-        tile, resolution = height // 16 * 16, float(said.get("resolution", 0))
-        overlap = round(tile * float(said.get("tiles_overlap", 15)) / 1600) * 16
-        return cls(
-            name,
-            "A segmentation model in the style of Deepness.",
-            "foreign",
-            _channels(inputs, said.get(BANDS_KEY), bands),
-            _classes(maps[0] if maps else 1, said.get("class_names", {})),
-            (resolution, resolution) if resolution else ANY_RESOLUTION,
-            tile,
-            overlap=max(16, min(overlap, tile // 32 * 16)),
-            size=size,
-            inset=(size - height) // 2,
-            mean=tuple(np.resize(np.float32(said.get("standardization_mean", 0)), inputs)),
-            spread=tuple(np.resize(np.float32(said.get("standardization_std", 1)), inputs)),
-            threshold=float(said["seg_thresh"]) if "seg_thresh" in said else None,
-        )
 
     @property
     def margins(self) -> tuple[int, int]:
         return self.inset, self.size - self.inset - self.tile
 
     def gain(self, level: float, dtype: str) -> float:
-        """A model for ordinary pictures needs deeper mosaics scaled like one."""
-        return super().gain(level, dtype) if self.channels == RGB and dtype != "uint8" else 1 / 255
+        """Deepness divides by 255. A model for ordinary pictures needs deeper mosaics scaled like one instead."""
+        if self.channels == RGB and dtype != "uint8":
+            return super().gain(level, dtype)
+        return 1 / 255
 
     def inputs(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
-        parts = zip(self.channels, self.mean, self.spread, strict=True)
-        return np.stack([(bands[name] * valid * gain - mean) / spread for name, mean, spread in parts], dtype="f4")
-
-    def adapted(self, graph: openvino.Model) -> openvino.Model:
-        """The graph with its first output as a tile's class probabilities."""
-        shape = _fix_shape(graph, self.size)
-        raw = graph.get_results()[0].input_value(0)
-        side = graph.output(0).shape[-1]
-        scores = ops.reshape(ops.convert(raw, "f32"), [1, -1, side, side], False)
-        scores = ops.slice(scores, [0, 0], [self.tile] * 2, [1, 1], [2, 3])
-        # Nothing in the file says whether it gives logits or probabilities.
-        probe = np.random.default_rng(0).random(shape, np.float32)
-        sample = openvino.Core().compile_model(graph, "CPU")(probe)[0]
-        logits, single = sample.min() < 0 or sample.max() > 1.01, scores.shape[1] == 1
-        least = self.threshold or (-np.inf if not single else 0.5 if self.threshold is None else 0)
-        threshold, one, tiny = (ops.constant(np.float32(value)) for value in (least, 1, 1e-6))
-        if single:
-            # Even odds fall on the threshold.
-            if logits:
-                found = ops.sigmoid(scores - threshold)
-            else:
-                found = ops.clamp(scores, 0, 1)
-                odds = found * (one - threshold)
-                found = odds / (odds + (one - found) * threshold + tiny)
-            scores = ops.concat([one - found, found], 1)
-        else:
-            unsure = ops.less(ops.reduce_max(scores, [1], True), threshold)
-            scores = ops.softmax(scores, 1) if logits else ops.relu(scores) + tiny
-            background = np.eye(len(self.classes), 1, dtype=np.float32)[..., None]
-            scores = ops.select(unsure, background, scores / ops.reduce_sum(scores, [1], True))
-        return openvino.Model([ops.result(scores)], graph.get_parameters())
+        planes = [
+            (bands[name] * valid * gain - mean) / std
+            for name, mean, std in zip(self.channels, self.mean, self.std, strict=True)
+        ]
+        return np.stack(planes, dtype=np.float32)
 
 
-def _fix_shape(graph: openvino.Model, size: int) -> list[int]:
-    """One tile at a time, of `size` unless the network has its own."""
-    free = [None if side.is_dynamic else side.get_length() for side in graph.inputs[0].partial_shape]
-    if len(graph.inputs) != 1 or len(free) != 4 or free[2] != free[3]:
-        raise ValueError("it does not take one square picture, channels first")
-    shape = [own or usual for own, usual in zip([1, *free[1:]], (1, 3, size, size), strict=True)]
-    graph.reshape(shape)
-    check_cost(graph)
-    return shape
+def infer_card(name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> ForeignCard:
+    """The card of a Deepness model. `bands` are the mosaic's, for a model that names none."""
+    settings = _parse_settings(metadata)
+    if settings.get("model_type", "Segmentor") != "Segmentor":
+        raise ValueError(f"it is a {settings['model_type']}, and only a Segmentor gives classes")
+
+    graph = read_graph(file)
+    stated_size = int(settings.get("tile_size") or settings.get("tiles_size") or DEFAULT_SIZE)
+    _, channel_count, size, _ = fix_input_shape(graph, stated_size)
+    map_count, output_size = _parse_output_shape(list(graph.output(0).shape), size)
+    tile = output_size // TILE_UNIT * TILE_UNIT
+    resolution = float(settings.get("resolution", 0))
+
+    def per_channel(key: str, default: float) -> tuple[float, ...]:
+        return tuple(np.resize(np.float32(settings.get(key, default)), channel_count))
+
+    return ForeignCard(
+        name=name,
+        description="A segmentation model in the style of Deepness.",
+        architecture="foreign",
+        overlap=_round_overlap(tile, float(settings.get("tiles_overlap", DEFAULT_OVERLAP_PERCENT))),
+        channels=_name_channels(channel_count, settings.get(BANDS_KEY), bands),
+        classes=_name_classes(map_count, settings.get("class_names", {})),
+        resolution_cm=(resolution, resolution) if resolution else ANY_RESOLUTION,
+        tile=tile,
+        size=size,
+        inset=(size - output_size) // 2,
+        mean=per_channel("standardization_mean", 0),
+        std=per_channel("standardization_std", 1),
+        threshold=float(settings["seg_thresh"]) if "seg_thresh" in settings else None,
+    )
 
 
-def _channels(count: int, named: Sequence[str] | None, bands: Sequence[str]) -> tuple[str, ...]:
-    """Colours by their roles; any other set in the order of the file, as Deepness feeds them."""
-    if named:
-        return tuple(named)
-    if count == len(RGB) and ({*RGB} <= {*bands} or len(bands) != count):
+def _parse_settings(metadata: Mapping[str, str]) -> dict[str, Any]:
+    """Deepness stores each value as JSON. A null counts as no value."""
+    parsed = {key: json.loads(metadata[key]) for key in KEYS if key in metadata}
+    return {key: value for key, value in parsed.items() if value is not None}
+
+
+def _parse_output_shape(shape: list[int], input_size: int) -> tuple[int, int]:
+    """The number of maps and their side, from (1, maps, rows, columns) or from (1, rows, columns)."""
+    is_square_map = len(shape) in (3, 4) and shape[-1] == shape[-2]
+    if not is_square_map or not SMALLEST_TILE <= shape[-1] <= input_size:
+        raise ValueError(f"its output, {shape}, is not a map of its input")
+    map_count = shape[1] if len(shape) == 4 else 1
+    return map_count, shape[-1]
+
+
+def _round_overlap(tile: int, percent: float) -> int:
+    """The nearest overlap, in pixels, that a card allows: whole units, from one up to half of the tile."""
+    units = round(tile * percent / (100 * TILE_UNIT))
+    most_units = tile // 2 // TILE_UNIT
+    return max(1, min(units, most_units)) * TILE_UNIT
+
+
+def _name_channels(count: int, stated: Sequence[str] | None, bands: Sequence[str]) -> tuple[str, ...]:
+    """Colours go by their roles, and any other set in the order of the file, as Deepness feeds them."""
+    if stated:
+        return tuple(stated)
+    has_colours = set(RGB) <= set(bands)
+    if count == len(RGB) and (has_colours or len(bands) != count):
         return RGB
     if count != len(bands):
         raise ValueError(
@@ -130,8 +134,12 @@ def _channels(count: int, named: Sequence[str] | None, bands: Sequence[str]) -> 
     return tuple(bands)
 
 
-def _classes(maps: int, names: Any) -> tuple[str, ...]:
-    by_number = (names[0] if isinstance(names, list) else names) or {}
-    if maps == 1:
-        return "background", str(by_number[max(by_number)]) if by_number else "1"
-    return tuple(str(by_number.get(str(number), number)) for number in range(maps))
+def _name_classes(map_count: int, stated: Any) -> tuple[str, ...]:
+    """`stated` has names by class number, or is a list of those for each output. Other classes get numbers."""
+    if isinstance(stated, list):
+        stated = stated[0]
+    by_number = stated or {}
+    if map_count == 1:  # The map is of the last class, and all else is background.
+        foreground = str(by_number[max(by_number)]) if by_number else "1"
+        return "background", foreground
+    return tuple(str(by_number.get(str(number), number)) for number in range(map_count))

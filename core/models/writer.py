@@ -10,50 +10,58 @@ import torch
 from onnx import helper, numpy_helper
 
 from .card import Card
-from .encoders import PREFIX
-from .file import BYTES, CARD_KEY, RANGES_KEY, SCALE
+from .encoders import ENCODER_PREFIX
+from .file import CARD_KEY, INT8_SUFFIX, RANGES_KEY, SCALE_SUFFIX
 from .graph import read_graph
-from .networks import Probabilities
+from .networks.segmenter import Probabilities
 from .runtimes import int8
 
-SMALLEST_PACKED = 16384  # Small layers save little space, and suffer most from rounding.
+OPSET = 18
+SMALLEST_PACKED = 16384  # Weights in a layer. Smaller layers save little space, and suffer most from rounding.
 
 
 def write_model(network: torch.nn.Module, card: Card, path: Path, graph: bytes | None = None) -> None:
     """`graph` is a model file of the same network, or what `traced` gave; it saves seconds of tracing."""
     model = onnx.load_model_from_string(graph or traced(card))
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    for name, value in network.state_dict().items():
-        weight = value.numpy()
-        if name + BYTES in stored:
-            scale = np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True), 1e-12) / 127
-            parts = {name + BYTES: (weight / scale).round().astype(np.int8), name + SCALE: scale}
-        else:
-            parts = {name: weight} if value.is_floating_point() else {}
-        for part, values in parts.items():
-            stored[part].CopyFrom(numpy_helper.from_array(values, part))
+    initializers = {tensor.name: tensor for tensor in model.graph.initializer}
+
+    def store(name: str, values: np.ndarray) -> None:
+        initializers[name].CopyFrom(numpy_helper.from_array(values, name))
+
+    for name, weight in network.state_dict().items():
+        if name + INT8_SUFFIX in initializers:
+            integers, scale = _pack_weight(weight.numpy())
+            store(name + INT8_SUFFIX, integers)
+            store(name + SCALE_SUFFIX, scale)
+        elif weight.is_floating_point():  # A batch norm's count of batches is not in the graph.
+            store(name, weight.numpy())
     helper.set_model_props(model, {CARD_KEY: card.to_json()})
     onnx.checker.check_model(model)
     onnx.save_model(model, path)
 
 
+def _pack_weight(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Symmetric quantization of (filters, channels, rows, columns): int8 values, and a scale for each filter."""
+    scale = int8.filter_peaks(weight) / int8.INT8_MAX
+    return (weight / scale).round().astype(np.int8), scale
+
+
 def add_ranges(path: Path, tiles: Iterable[np.ndarray]) -> None:
-    """Lets a model file run in int8. Check its scores afterwards: not every network bears that."""
+    """Calibrate a model file, so that it runs in int8. Check its scores: not every network bears that."""
     model = onnx.load_model(path)
-    ranges = int8.measured(read_graph(path.read_bytes()), tiles)
-    helper.set_model_props(
-        model,
-        {e.key: e.value for e in model.metadata_props} | {RANGES_KEY: json.dumps(ranges, separators=(",", ":"))},
-    )
+    ranges = int8.measure_ranges(read_graph(path.read_bytes()), tiles)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    metadata[RANGES_KEY] = json.dumps(ranges, separators=(",", ":"))
+    helper.set_model_props(model, metadata)
     onnx.save_model(model, path)
 
 
 def traced(card: Card) -> bytes:
-    """The card's network, with places for its weights."""
+    """The ONNX graph of a card's network, with places for `write_model` to put the weights in."""
     network = Probabilities(card).eval()
     tile = torch.zeros(1, len(card.channels), card.tile, card.tile)
     # Without `optimize` every weight keeps its name, so that torch can load the file again.
-    program = torch.onnx.export(network, (tile,), dynamo=True, optimize=False, opset_version=18, verbose=False)
+    program = torch.onnx.export(network, (tile,), dynamo=True, optimize=False, opset_version=OPSET, verbose=False)
     assert program is not None
     model = program.model_proto
     graph = model.graph
@@ -61,19 +69,23 @@ def traced(card: Card) -> bytes:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-    _pack(graph)
+    for tensor in list(graph.initializer):
+        if _is_worth_packing(tensor):
+            _add_unpacking(graph, tensor)
     return model.SerializeToString()
 
 
-def _pack(graph: onnx.GraphProto) -> None:
-    """Large convolution weights take 8 bits, with a scale for each filter; the graph expands them."""
-    for tensor in list(graph.initializer):
-        name = tensor.name
-        if len(tensor.dims) != 4 or np.prod(tensor.dims) < SMALLEST_PACKED or name.startswith(PREFIX):
-            continue
-        tensor.CopyFrom(onnx.TensorProto(name=name + BYTES))
-        graph.initializer.add(name=name + SCALE)
-        graph.node.insert(0, helper.make_node("Mul", [name + ".float", name + SCALE], [name]))
-        graph.node.insert(
-            0, helper.make_node("Cast", [name + BYTES], [name + ".float"], to=onnx.TensorProto.FLOAT)
-        )
+def _is_worth_packing(tensor: onnx.TensorProto) -> bool:
+    """Large convolutions are. A fetched encoder must stay as it was published."""
+    is_large_convolution = len(tensor.dims) == 4 and np.prod(tensor.dims) >= SMALLEST_PACKED
+    return bool(is_large_convolution) and not tensor.name.startswith(ENCODER_PREFIX)
+
+
+def _add_unpacking(graph: onnx.GraphProto, weight: onnx.TensorProto) -> None:
+    """Replace a weight by places for its int8 values and its scales, and by nodes that multiply the two."""
+    name = weight.name
+    integers, scale, floats = name + INT8_SUFFIX, name + SCALE_SUFFIX, name + ".float"
+    weight.CopyFrom(onnx.TensorProto(name=integers))
+    graph.initializer.add(name=scale)
+    graph.node.insert(0, helper.make_node("Cast", [integers], [floats], to=onnx.TensorProto.FLOAT))
+    graph.node.insert(1, helper.make_node("Mul", [floats, scale], [name]))

@@ -6,37 +6,48 @@ import torch
 from torch import Tensor, nn
 
 from .attention import Cbam
-from .layers import conv, pooled, resized, separable
+from .layers import conv_block, global_average, resize_like, separable_block
+
+# The channels of MobileNetV2's features, at 1/4, 1/8 and 1/16 of the resolution.
+LOW, MIDDLE, HIGH = 24, 32, 320
 
 
 class Aspp(nn.Module):
-    """Atrous spatial pyramid pooling around the given atrous branches."""
+    """Atrous spatial pyramid pooling: a 1 x 1 branch, the `atrous` ones and the whole image's mean, fused."""
 
     def __init__(self, inputs: int, width: int, atrous: list[nn.Module]) -> None:
         super().__init__()
-        self.branches = nn.ModuleList([conv(inputs, width), *atrous])
-        self.image = conv(inputs, width)
-        self.fuse = conv(5 * width, width)
+        self.branches = nn.ModuleList([conv_block(inputs, width), *atrous])
+        self.image = conv_block(inputs, width)
+        self.fuse = conv_block((len(self.branches) + 1) * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         local = [branch(x) for branch in self.branches]
-        return self.fuse(torch.cat([*local, self.image(pooled(x)).expand_as(local[0])], 1))
+        whole_image = self.image(global_average(x)).expand_as(local[0])
+        return self.fuse(torch.cat([*local, whole_image], dim=1))
 
 
 class DeepLab(nn.Module):
-    """The paper's form."""
+    """The paper's form. `attention` makes a block for a number of channels."""
 
     def __init__(self, attention: Callable[[int], nn.Module], encoder: nn.Module, outputs: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.low = nn.Sequential(attention(24), conv(24, 48))
-        atrous: list[nn.Module] = [conv(320, 256, 3, dilation=rate) for rate in (6, 12, 18)]
-        self.high = nn.Sequential(attention(320), Aspp(320, 256, atrous))
-        self.head = nn.Sequential(conv(48 + 256, 256, 3), conv(256, 256, 3), nn.Conv2d(256, outputs, 1))
+        self.low = nn.Sequential(attention(LOW), conv_block(LOW, 48))
+        atrous: list[nn.Module] = [conv_block(HIGH, 256, size=3, dilation=rate) for rate in (6, 12, 18)]
+        self.high = nn.Sequential(attention(HIGH), Aspp(HIGH, 256, atrous))
+        self.head = nn.Sequential(
+            conv_block(48 + 256, 256, size=3),
+            conv_block(256, 256, size=3),
+            nn.Conv2d(256, outputs, 1),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         low, _, high = self.encoder(x)
-        return resized(self.head(torch.cat([self.low(low), resized(self.high(high), low)], 1)), x)
+        detail = self.low(low)
+        context = resize_like(self.high(high), low)
+        logits = self.head(torch.cat([detail, context], dim=1))
+        return resize_like(logits, x)
 
 
 class LiteDeepLab(nn.Module):
@@ -45,14 +56,21 @@ class LiteDeepLab(nn.Module):
     def __init__(self, encoder: nn.Module, outputs: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.low = nn.Sequential(Cbam(24), conv(24, 16))
-        atrous: list[nn.Module] = [separable(320, 128, dilation=rate) for rate in (2, 4, 6)]
-        self.high = nn.Sequential(Cbam(320), Aspp(320, 128, atrous), conv(128, 64))
+        self.low = nn.Sequential(Cbam(LOW), conv_block(LOW, 16))
+        atrous: list[nn.Module] = [separable_block(HIGH, 128, dilation=rate) for rate in (2, 4, 6)]
+        self.high = nn.Sequential(Cbam(HIGH), Aspp(HIGH, 128, atrous), conv_block(128, 64))
         # The paper goes straight from 1/16 to 1/4, and a small crown is one cell at 1/16.
-        self.middle = nn.Sequential(conv(32 + 64, 64, 3), conv(64, 64, 3), conv(64, 32, 3))
-        self.head = nn.Sequential(conv(16 + 32, 32, 3), nn.Conv2d(32, outputs, 1))
+        self.middle = nn.Sequential(
+            conv_block(MIDDLE + 64, 64, size=3),
+            conv_block(64, 64, size=3),
+            conv_block(64, 32, size=3),
+        )
+        self.head = nn.Sequential(conv_block(16 + 32, 32, size=3), nn.Conv2d(32, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         low, middle, high = self.encoder(x)
-        middle = self.middle(torch.cat([middle, resized(self.high(high), middle)], 1))
-        return resized(self.head(torch.cat([self.low(low), resized(middle, low)], 1)), x)
+        context = resize_like(self.high(high), middle)
+        context = self.middle(torch.cat([middle, context], dim=1))
+        detail = self.low(low)
+        logits = self.head(torch.cat([detail, resize_like(context, low)], dim=1))
+        return resize_like(logits, x)

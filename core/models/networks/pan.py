@@ -2,30 +2,36 @@
 
 from torch import Tensor, nn
 
-from .layers import conv, pooled, resized
+from .layers import conv_block, global_average, resize_like
 
-WIDTH = 64
-FINE_WIDTH = 16
+WIDTH = 64  # Channels, throughout the decoder.
+FINE_WIDTH = 16  # Channels, in the head at full resolution.
+PYRAMID_SIZES = (7, 5, 3)  # Of the convolutions, from the finest level to the coarsest.
 
 
 class FeaturePyramidAttention(nn.Module):
-    """A U of 7 x 7, 5 x 5 and 3 x 3 convolutions weights the input; a pooled branch is added."""
+    """A pyramid of three levels, summed from coarse to fine, weights the input. The image's mean is added."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.main, self.image, self.narrow = (conv(inputs, WIDTH) for _ in range(3))
-        self.down = nn.ModuleList(conv(WIDTH, WIDTH, size, stride=2) for size in (7, 5, 3))
-        self.across = nn.ModuleList(conv(WIDTH, WIDTH, size) for size in (7, 5, 3))
+        self.main = conv_block(inputs, WIDTH)
+        self.image = conv_block(inputs, WIDTH)
+        self.narrow = conv_block(inputs, WIDTH)
+        self.down = nn.ModuleList(conv_block(WIDTH, WIDTH, size, stride=2) for size in PYRAMID_SIZES)
+        self.across = nn.ModuleList(conv_block(WIDTH, WIDTH, size) for size in PYRAMID_SIZES)
 
     def forward(self, x: Tensor) -> Tensor:
-        level, levels = self.narrow(x), []
+        level = self.narrow(x)
+        pyramid = []
         for down, across in zip(self.down, self.across, strict=True):
             level = down(level)
-            levels.append(across(level))
-        attention = levels.pop()
-        for finer in reversed(levels):
-            attention = finer + resized(attention, finer)
-        return self.main(x) * resized(attention, x) + self.image(pooled(x))
+            pyramid.append(across(level))
+
+        attention = pyramid.pop()
+        for finer in reversed(pyramid):
+            attention = finer + resize_like(attention, finer)
+        attended = self.main(x) * resize_like(attention, x)
+        return attended + self.image(global_average(x))
 
 
 class GlobalAttentionUpsample(nn.Module):
@@ -33,11 +39,12 @@ class GlobalAttentionUpsample(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.low = conv(inputs, WIDTH, 3)
+        self.low = conv_block(inputs, WIDTH, size=3)
         self.gate = nn.Sequential(nn.Conv2d(WIDTH, WIDTH, 1, bias=False), nn.BatchNorm2d(WIDTH), nn.Sigmoid())
 
     def forward(self, low: Tensor, high: Tensor) -> Tensor:
-        return self.low(low) * self.gate(pooled(high)) + resized(high, low)
+        gated = self.low(low) * self.gate(global_average(high))
+        return gated + resize_like(high, low)
 
 
 class Pan(nn.Module):
@@ -51,7 +58,8 @@ class Pan(nn.Module):
         self.decoder = nn.ModuleList(GlobalAttentionUpsample(channels) for channels in reversed(lows))
         self.head: nn.Module = nn.Conv2d(WIDTH, outputs, 3, padding=1)
 
-    def decoded(self, x: Tensor) -> Tensor:
+    def extract_features(self, x: Tensor) -> Tensor:
+        """The encoder and the decoder: WIDTH channels at a quarter of the resolution."""
         *lows, deepest = self.encoder(x)
         high = self.attention(deepest)
         for upsample, low in zip(self.decoder, reversed(lows), strict=True):
@@ -59,7 +67,8 @@ class Pan(nn.Module):
         return high
 
     def forward(self, x: Tensor) -> Tensor:
-        return resized(self.head(self.decoded(x)), x)
+        logits = self.head(self.extract_features(x))
+        return resize_like(logits, x)
 
 
 class FinePan(Pan):
@@ -67,9 +76,11 @@ class FinePan(Pan):
 
     def __init__(self, encoder: nn.Module, inputs: int, outputs: int) -> None:
         super().__init__(encoder, outputs)
-        self.coarse = conv(WIDTH, FINE_WIDTH)
-        self.fine = conv(inputs, FINE_WIDTH, 3)
-        self.head = nn.Sequential(conv(FINE_WIDTH, FINE_WIDTH), nn.Conv2d(FINE_WIDTH, outputs, 1))
+        self.coarse = conv_block(WIDTH, FINE_WIDTH)
+        self.fine = conv_block(inputs, FINE_WIDTH, size=3)
+        self.head = nn.Sequential(conv_block(FINE_WIDTH, FINE_WIDTH), nn.Conv2d(FINE_WIDTH, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.fine(x) + resized(self.coarse(self.decoded(x)), x))
+        detail = self.fine(x)
+        context = self.coarse(self.extract_features(x))
+        return self.head(detail + resize_like(context, x))

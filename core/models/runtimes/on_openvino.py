@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,39 +12,45 @@ import numpy as np
 import openvino
 
 from .... import __version__
+from ..card import Card
 from ..deepness import ForeignCard
 from ..encoders import home
 from ..file import Model
 from ..graph import check_cost, read_graph
 from . import int8
-from .precision import HOLDS, Precision, choose_precision
+from .deepness_output import add_probabilities
+from .precision import FLOAT32, ISA_LIMITS, Precision, choose_precision
 
 HALF_TOLERANCE = 0.01  # The mean difference in probability that float16 may make.
+TEST_SQUARE = 16  # Pixels a side, of the coloured squares that float16 is tried on.
 
 
 class OpenVinoRuntime:
     """Each calling thread gets a core of its own, which beats sharing all cores on one tile."""
 
     def __init__(self, model: Model, threads: int) -> None:
-        self.core, self.model, self.threads = openvino.Core(), model, threads
-        self.precision = choose_precision(self.core, bool(model.ranges))
+        self.core = openvino.Core()
+        self.model = model
+        self.threads = threads
+        self.precision = choose_precision(self.core, has_ranges=bool(model.ranges))
         self.compiled = self._compile(self.precision)
         if self.precision.floats == "f16":  # Unlike bfloat16, it has too little range for some networks.
-            exact = self._compile(Precision("f32"), "-exact")
-            if not _agree(self.compiled, exact):
-                self.precision, self.compiled = Precision("f32"), exact
-        self.thread = threading.local()
+            exact = self._compile(FLOAT32, "-exact")
+            if not _scores_agree(self.compiled, exact):
+                self.precision = FLOAT32
+                self.compiled = exact
+        self.per_thread = threading.local()
         # OpenVINO's bindings deadlock if two threads make the process's first call at once.
         self(np.zeros(self.compiled.input().shape, np.float32))
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
-        if not hasattr(self.thread, "request"):
-            self.thread.request = self.compiled.create_infer_request()
-        scores = [self.thread.request.infer(tile[None], share_inputs=True)[0] for tile in tiles]
+        if not hasattr(self.per_thread, "request"):
+            self.per_thread.request = self.compiled.create_infer_request()
+        scores = [self.per_thread.request.infer(tile[None], share_inputs=True)[0] for tile in tiles]
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
-    def _compile(self, precision: Precision, ending: str = "") -> openvino.CompiledModel:
-        core, model = self.core, self.model
+    def _compile(self, precision: Precision, variant: str = "") -> openvino.CompiledModel:
+        """A bundled model is compiled once, and cached. A `variant` gets a place of its own in the cache."""
         settings = {
             "NUM_STREAMS": self.threads,
             "INFERENCE_NUM_THREADS": self.threads,
@@ -52,44 +59,60 @@ class OpenVinoRuntime:
             "ENABLE_HYPER_THREADING": True,  # Otherwise half of a laptop's threads would wait for a stream.
             "SCHEDULING_CORE_TYPE": "ANY_CORE",
         }
-        machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME"), *map(os.environ.get, HOLDS)
-        key = hashlib.sha256(repr((__version__, model.digest, precision, settings, machine)).encode()).hexdigest()
-        kept = home() / "compiled" / f"{model.name}{ending}.{key[:16]}"
-        with suppress(OSError, RuntimeError):
-            return core.import_model(io.BytesIO(kept.read_bytes()), "CPU", settings)
-        compiled = core.compile_model(self._graph(precision), "CPU", settings)
-        if model.name:
+        cached = home() / "compiled" / f"{self.model.name}{variant}.{self._cache_key(precision, settings)}"
+        with suppress(OSError, RuntimeError):  # It is missing, or damaged.
+            return self.core.import_model(io.BytesIO(cached.read_bytes()), "CPU", settings)
+        compiled = self.core.compile_model(_prepare_graph(self.model, precision), "CPU", settings)
+        if self.model.name:
             with suppress(OSError):
-                _keep(kept, compiled)
+                _write_cache(cached, compiled)
         return compiled
 
-    def _graph(self, precision: Precision) -> openvino.Model:
-        graph, card = read_graph(self.model.graph), self.model.card
-        shapes = [port.partial_shape for port in (*graph.inputs, *graph.outputs)]
-        stated = [openvino.PartialShape([1, n, card.tile, card.tile]) for n in (len(card.channels), card.outputs)]
-        if isinstance(card, ForeignCard):
-            return card.adapted(graph)
-        if shapes != stated:
-            raise ValueError("its network does not match its card")
-        check_cost(graph)
-        if precision.int8:
-            int8.quantize(graph, self.model.ranges)
-        return graph
+    def _cache_key(self, precision: Precision, settings: Mapping[str, object]) -> str:
+        """A hash of everything that the compiled model depends on."""
+        processor = self.core.get_property("CPU", "FULL_DEVICE_NAME")
+        isa_limits = [os.environ.get(name) for name in ISA_LIMITS]
+        machine = (openvino.__version__, processor, *isa_limits)
+        description = repr((__version__, self.model.digest, precision, settings, machine))
+        return hashlib.sha256(description.encode()).hexdigest()[:16]
 
 
-def _agree(first: openvino.CompiledModel, second: openvino.CompiledModel) -> bool:
+def _prepare_graph(model: Model, precision: Precision) -> openvino.Model:
+    """The model's graph, checked and ready to compile."""
+    graph = read_graph(model.graph)
+    if isinstance(model.card, ForeignCard):
+        return add_probabilities(graph, model.card)
+    _check_shapes(graph, model.card)
+    check_cost(graph)
+    if precision.int8:
+        int8.quantize(graph, model.ranges)
+    return graph
+
+
+def _check_shapes(graph: openvino.Model, card: Card) -> None:
+    input_shape = openvino.PartialShape([1, len(card.channels), card.tile, card.tile])
+    output_shape = openvino.PartialShape([1, card.outputs, card.tile, card.tile])
+    found = [port.partial_shape for port in (*graph.inputs, *graph.outputs)]
+    if found != [input_shape, output_shape]:
+        raise ValueError("its network does not match its card")
+
+
+def _scores_agree(first: openvino.CompiledModel, second: openvino.CompiledModel) -> bool:
     """Whether two forms of a network give the same scores for a tile of coloured squares."""
     _, channels, rows, columns = first.input().shape
-    squares = np.random.default_rng(0).random((1, channels, rows // 16 + 1, columns // 16 + 1), np.float32)
-    tile = np.ascontiguousarray(squares.repeat(16, 2).repeat(16, 3)[..., :rows, :columns])
-    return bool(np.abs(first(tile)[0] - second(tile)[0]).mean() < HALF_TOLERANCE)
+    shape_in_squares = (1, channels, rows // TEST_SQUARE + 1, columns // TEST_SQUARE + 1)
+    colours = np.random.default_rng(0).random(shape_in_squares, np.float32)
+    squares = colours.repeat(TEST_SQUARE, axis=2).repeat(TEST_SQUARE, axis=3)
+    tile = np.ascontiguousarray(squares[..., :rows, :columns])
+    difference = np.abs(first(tile)[0] - second(tile)[0])
+    return bool(difference.mean() < HALF_TOLERANCE)
 
 
-def _keep(path: Path, compiled: openvino.CompiledModel) -> None:
-    """A bundled model is compiled once, and only its latest form is kept."""
+def _write_cache(path: Path, compiled: openvino.CompiledModel) -> None:
+    """Only a model's latest form is kept. Other processes never see half of the file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    for old in path.parent.glob(f"{path.stem}.*"):
-        old.unlink()
+    for outdated in path.parent.glob(f"{path.stem}.*"):
+        outdated.unlink()
     unfinished = path.with_suffix(f".{os.getpid()}")
     unfinished.write_bytes(compiled.export_model().getvalue())
     unfinished.replace(path)

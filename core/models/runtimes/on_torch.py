@@ -10,16 +10,17 @@ from torch import Tensor
 
 from ....errors import InputError, Mention, Message
 from ..card import Card
-from ..networks import ARCHITECTURES, Probabilities
+from ..networks.architectures import ARCHITECTURES
+from ..networks.segmenter import Probabilities
 
 
-def gpus() -> list[str]:
-    """Those that work. CUDA also offers GPUs that this build of torch has no kernels for."""
-    found = [name for name, there in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if there.is_available()]
-    return [name for name in found if _computes(name)]
+def find_gpus() -> list[str]:
+    """The GPUs that work. CUDA also offers those that this build of torch has no kernels for."""
+    offered = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [device for device, is_offered in offered.items() if is_offered and _can_compute(device)]
 
 
-def _computes(device: str) -> bool:
+def _can_compute(device: str) -> bool:
     try:
         return torch.ones(2, device=device).sum().item() == 2
     except RuntimeError:
@@ -27,13 +28,18 @@ def _computes(device: str) -> bool:
 
 
 def torch_device(option: str) -> str:
-    device = next(iter(gpus()), "cpu") if option == "auto" else option.removeprefix("torch-")
-    if device not in ("cpu", *gpus()):
+    """Torch's name for the device that the user chose. `auto` is a GPU if one works."""
+    gpus = find_gpus()
+    if option == "auto":
+        return gpus[0] if gpus else "cpu"
+    device = option.removeprefix("torch-")
+    if device != "cpu" and device not in gpus:
         raise InputError(t"Torch finds no {device} device; check the driver, or use {Mention('device')} cpu.")
     return device
 
 
 def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
+    """The torch network of a model file, ready to predict."""
     if card.architecture not in ARCHITECTURES:
         raise ValueError(Message(t"only {Mention('device')} cpu can run the architecture {card.architecture!r}"))
     network = Probabilities(card).eval()
@@ -43,7 +49,7 @@ def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
 
 
 class TorchRuntime:
-    """Batches in half precision. Any thread may call it, but one thread alone works the device.
+    """Runs batches, in half precision on a GPU. Any thread may call it, but one thread alone works the device.
 
     MPS crashes if several threads touch it, and CUDA's libraries keep their plans and memory for each thread.
     """
@@ -52,17 +58,19 @@ class TorchRuntime:
         self, card: Card, weights: Mapping[str, np.ndarray], device: str, half: bool | None = None
     ) -> None:
         self.device = torch_device(device)
-        self.network = rebuilt(card, weights).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.half = self.device != "cpu" if half is None else half
-        self.largest = math.inf  # The batch that fits in memory.
-        self.own_thread = ThreadPoolExecutor(1)
+        network = rebuilt(card, weights)
+        self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.half = (self.device != "cpu") if half is None else half
+        self.largest_batch = math.inf  # In tiles. It is lowered whenever memory runs out.
+        self.device_thread = ThreadPoolExecutor(max_workers=1)
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
-        if len(tiles) > self.largest:
+        """If memory runs out or float16 overflows, this lowers its settings for good and tries again."""
+        if len(tiles) > self.largest_batch:
             return np.concatenate([self(part) for part in np.array_split(tiles, 2)])
-        half = self.half
+        half = self.half  # Another thread may change it meanwhile.
         try:
-            scores, finite = self._run(tiles, half)
+            scores, all_finite = self._predict(tiles, half)
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no error class for it.
                 raise
@@ -70,30 +78,32 @@ class TorchRuntime:
                 raise InputError(
                     t"The GPU has no room for one tile; close other programs, or use {Mention('device')} cpu."
                 ) from error
-            self.largest = len(tiles) // 2
+            self.largest_batch = len(tiles) // 2
         else:
-            if finite or not half:
+            if all_finite or not half:
                 return scores
-            self.half = False  # This network's values overflow it.
+            self.half = False
+        # Only here, past the handler, has the error let go of the failed attempt's tensors.
         return self(tiles)
 
-    def _run(self, tiles: np.ndarray, half: bool) -> tuple[np.ndarray, bool]:
-        """The scores, and whether all are finite."""
+    def _predict(self, tiles: np.ndarray, half: bool) -> tuple[np.ndarray, bool]:
+        """The scores, and whether all are finite. The caller waits for them, so the device's thread need not."""
         batch = torch.from_numpy(tiles)
         if self.device == "cuda":
-            batch = batch.pin_memory()
-        scores, finite, arrival = self.own_thread.submit(self._start, batch, half).result()
+            batch = batch.pin_memory()  # Only from pinned memory is the copy asynchronous.
+        scores, all_finite, arrival = self.device_thread.submit(self._launch, batch, half).result()
         if arrival:
             arrival.synchronize()
-        return scores.numpy(), bool(finite)
+        return scores.numpy(), bool(all_finite)
 
     @torch.inference_mode()
-    def _start(self, batch: Tensor, half: bool) -> tuple[Tensor, Tensor, torch.cuda.Event | None]:
+    def _launch(self, batch: Tensor, half: bool) -> tuple[Tensor, Tensor, torch.cuda.Event | None]:
         """CUDA only queues the work, and its event says when the results are in. Other devices finish it."""
         queued = self.device == "cuda"
         batch = batch.to(self.device, non_blocking=queued).contiguous(memory_format=torch.channels_last)
-        with torch.autocast(self.device, torch.float16, half):
+        with torch.autocast(self.device, dtype=torch.float16, enabled=half):
             scores = self.network(batch).float().contiguous()
-        finite = scores.isfinite().all().to("cpu", non_blocking=queued)
+        all_finite = scores.isfinite().all().to("cpu", non_blocking=queued)
         scores = scores.to("cpu", non_blocking=queued)
-        return scores, finite, torch.cuda.current_stream().record_event() if queued else None
+        arrival = torch.cuda.current_stream().record_event() if queued else None
+        return scores, all_finite, arrival

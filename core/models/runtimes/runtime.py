@@ -1,4 +1,4 @@
-"""Choosing where a model runs. Torch is imported only if there may be a GPU for it."""
+"""Choosing where a model runs, and starting it. Torch is imported only if there may be a GPU for it."""
 
 import logging
 import os
@@ -14,103 +14,123 @@ import numpy as np
 
 from ....errors import InputError, SetupError
 from .. import catalog
-from ..file import Model, unusable
+from ..file import Model, make_model_error
 
 log = logging.getLogger(__name__)
 
-# Tiles x channels x rows x columns in, tiles x outputs x rows x columns out; safe to call from threads.
-Runtime = Callable[[np.ndarray], np.ndarray]
+# From (tiles, channels, rows, columns) to (tiles, outputs, rows, columns). Any thread may call it.
+type Runtime = Callable[[np.ndarray], np.ndarray]
+
+# Tiles in one call.
 GPU_BATCH = 32
-NO_GPU = "AGRISEG_NO_GPU"  # A variable that keeps the device `auto` on the CPU in mapping.
-_starting = threading.Lock()
+TORCH_CPU_BATCH = 4
+NO_GPU = "AGRISEG_NO_GPU"  # An environment variable that keeps the device `auto` on the CPU in mapping.
+_starting = threading.Lock()  # So that a worker's threads start a model only once.
 
 
 @dataclass(frozen=True)
 class Network:
-    """A running model."""
+    """A model that is running on this machine."""
 
     model: Model
-    device: str  # As the user gave it, so that each machine chooses for itself.
+    device: str  # As the user gave it, so that each machine of a cluster chooses for itself.
     runtime: Runtime
-    batch: int
+    batch: int  # The number of tiles to give it at once.
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         return self.runtime(tiles)
 
-    def remote(self) -> Remote:
-        model = self.model
-        return Remote(model.name or str(model.path.absolute()), model.card.bands, model.digest, self.device)
+    def remote(self) -> RemoteModel:
+        """A small stand-in to send to a cluster's workers."""
+        name = self.model.name or str(self.model.path.absolute())
+        return RemoteModel(name, self.model.card.bands, self.model.digest, self.device)
 
 
 def start(model: Model, device: str, threads: int) -> Network:
-    chosen = _best_device(model) if device == "auto" else device
+    """Start a model with OpenVINO if the device is `cpu`, and otherwise with torch. `threads` will call it."""
+    chosen = _choose_device(model) if device == "auto" else device
     try:
         if chosen == "cpu":
-            from .on_openvino import OpenVinoRuntime
-
-            runtime = OpenVinoRuntime(model, threads)
-            log.info("Running %s on the CPU with OpenVINO, in %s.", model.card.name, runtime.precision)
-            return Network(model, device, runtime, 1)
-        if not _has_torch():
-            raise SetupError(
-                f"The device {chosen} needs torch, from the set-up's GPU option or the extra [gpu].", "gpu"
-            )
-        from .on_torch import TorchRuntime
-
-        log.info("Running %s on %s with torch.", model.card.name, chosen)
-        batch = 4 if chosen == "torch-cpu" else GPU_BATCH
-        return Network(model, device, TorchRuntime(model.card, model.weights(), chosen), batch)
+            return Network(model, device, _start_openvino(model, threads), batch=1)
+        batch = TORCH_CPU_BATCH if chosen == "torch-cpu" else GPU_BATCH
+        return Network(model, device, _start_torch(model, chosen), batch)
     except (RuntimeError, ValueError) as error:
-        raise unusable(model.path, error) from error
+        raise make_model_error(model.path, error) from error
+
+
+def _start_openvino(model: Model, threads: int) -> Runtime:
+    from .on_openvino import OpenVinoRuntime
+
+    runtime = OpenVinoRuntime(model, threads)
+    log.info("Running %s on the CPU with OpenVINO, in %s.", model.card.name, runtime.precision)
+    return runtime
+
+
+def _start_torch(model: Model, device: str) -> Runtime:
+    if not _has_torch():
+        message = f"The device {device} needs torch, from the set-up's GPU option or the extra [gpu]."
+        raise SetupError(message, option="gpu")
+    from .on_torch import TorchRuntime
+
+    log.info("Running %s on %s with torch.", model.card.name, device)
+    return TorchRuntime(model.card, model.weights(), device)
 
 
 @dataclass(frozen=True)
-class Remote:
-    """A network on a cluster's worker. It starts on first use, and so not on the scheduler that it passes."""
+class RemoteModel:
+    """A model on a cluster's worker. It starts on first use, and so not on the scheduler that it passes."""
 
-    name: str
+    name: str  # Of a bundled model, or else the file's path.
     bands: tuple[str, ...]
     digest: str
     device: str
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         with _starting:
-            network = _started(self)
-        return network(tiles)
+            running = _start_on_worker(self)
+        return running(tiles)
 
 
-@lru_cache(1)
-def _started(remote: Remote) -> Network:
+@lru_cache(maxsize=1)
+def _start_on_worker(remote: RemoteModel) -> Network:
     from distributed import get_worker
 
-    if (model := catalog.load(remote.name, remote.bands)).digest != remote.digest:
+    model = catalog.load(remote.name, remote.bands)
+    if model.digest != remote.digest:
         raise InputError(f"A worker has another {remote.name} than this machine; install one AgriSeg on all.")
     return start(model, remote.device, get_worker().state.nthreads)
 
 
 def devices() -> list[str]:
+    """The devices that work on this machine, in words for a diagnosis."""
     import openvino
 
-    about = (
-        openvino.Core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-    )
-    found = [f"cpu ({next(about).strip()}, {' '.join(next(about))})"]
+    core = openvino.Core()
+    processor = core.get_property("CPU", "FULL_DEVICE_NAME").strip()
+    capabilities = " ".join(core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"))
+    found = [f"cpu ({processor}, {capabilities})"]
     if _has_torch():
-        from .on_torch import gpus
+        from .on_torch import find_gpus
 
-        found += ["torch-cpu", *gpus()]
+        found += ["torch-cpu", *find_gpus()]
     return found
 
 
-def _has_torch() -> bool:
-    return all(map(find_spec, ("torch", "timm")))
-
-
-def _best_device(model: Model) -> str:
-    apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    if os.environ.get(NO_GPU) or not (apple_silicon or shutil.which("nvidia-smi")) or not _has_torch():
+def _choose_device(model: Model) -> str:
+    """A GPU if one works and torch can rebuild the model's network. Otherwise the CPU."""
+    if os.environ.get(NO_GPU) or not _may_have_gpu() or not _has_torch():
         return "cpu"
-    from ..networks import ARCHITECTURES
+    from ..networks.architectures import ARCHITECTURES
     from .on_torch import torch_device
 
     return torch_device("auto") if model.card.architecture in ARCHITECTURES else "cpu"
+
+
+def _may_have_gpu() -> bool:
+    """A guess that needs no import of torch, which is slow."""
+    is_apple_silicon = platform.system() == "Darwin" and platform.machine() == "arm64"
+    return is_apple_silicon or shutil.which("nvidia-smi") is not None
+
+
+def _has_torch() -> bool:
+    return all(find_spec(package) for package in ("torch", "timm"))
