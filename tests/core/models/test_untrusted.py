@@ -25,11 +25,12 @@ VALUES = st.recursive(
 )
 
 
-def runs_or_is_refused(path):
+def assert_runs_or_is_refused(path):
     try:
         model = catalog.load(path, ("red", "green", "blue"))
         card = model.card
-        side, valid = card.tile + sum(card.margins), np.ones((card.tile + sum(card.margins),) * 2, bool)
+        side = card.tile + sum(card.margins)
+        valid = np.ones((side, side), bool)
         network = runtime.start(model, "cpu", 1)
         inputs = card.inputs(dict.fromkeys(card.bands, np.ones((side, side), "f4")), valid, 1)
         assert network(inputs[None]).shape == (1, card.outputs, card.tile, card.tile)
@@ -43,32 +44,38 @@ def test_any_value_on_a_card(green_model, tmp_path, data, value):
     model = onnx.load(green_model)
     card = json.loads(model.metadata_props[0].value)
     key = data.draw(st.sampled_from([*card, "whole card", "ranges"]))
-    said = {"agriseg": value if key == "whole card" else card if key == "ranges" else card | {key: value}}
-    said |= {"agriseg.ranges": {"tile": value}} if key == "ranges" else {}
-    helper.set_model_props(model, {name: json.dumps(each) for name, each in said.items()})
+    if key == "whole card":
+        metadata = {"agriseg": value}
+    elif key == "ranges":
+        metadata = {"agriseg": card, "agriseg.ranges": {"tile": value}}
+    else:
+        metadata = {"agriseg": card | {key: value}}
+    helper.set_model_props(model, {name: json.dumps(each) for name, each in metadata.items()})
     onnx.save(model, tmp_path / "fuzzed.onnx")
-    runs_or_is_refused(tmp_path / "fuzzed.onnx")
+    assert_runs_or_is_refused(tmp_path / "fuzzed.onnx")
 
 
 @settings(max_examples=100)
 @given(st.sampled_from(deepness.KEYS), VALUES)
 def test_any_value_in_a_deepness_model(green_model, tmp_path, key, value):
-    helper.set_model_props(model := onnx.load(green_model), {key: json.dumps(value)})
+    model = onnx.load(green_model)
+    helper.set_model_props(model, {key: json.dumps(value)})
     onnx.save(model, tmp_path / "fuzzed.onnx")
-    runs_or_is_refused(tmp_path / "fuzzed.onnx")
+    assert_runs_or_is_refused(tmp_path / "fuzzed.onnx")
 
 
 @settings(max_examples=150)
 @given(st.floats(0, 1), st.binary(max_size=4), st.integers(0, 6))
-def test_any_damage_to_the_file(green_model, tmp_path, where, put, taken):
+def test_any_damage_to_the_file(green_model, tmp_path, where, inserted, removed):
     file = green_model.read_bytes()
     at = int(where * len(file))
-    (tmp_path / "fuzzed.onnx").write_bytes(file[:at] + put + file[at + taken :])
-    runs_or_is_refused(tmp_path / "fuzzed.onnx")
+    (tmp_path / "fuzzed.onnx").write_bytes(file[:at] + inserted + file[at + removed :])
+    assert_runs_or_is_refused(tmp_path / "fuzzed.onnx")
 
 
 def test_a_constant_that_names_another_file_is_refused(green_model, tmp_path):
-    (secret := tmp_path / "secret").write_bytes(bytes(4))
+    secret = tmp_path / "secret"
+    secret.write_bytes(bytes(4))
     model = onnx.load(green_model)
     tensor = TensorProto(name="outside", data_type=TensorProto.FLOAT, dims=[1], data_location=TensorProto.EXTERNAL)
     tensor.external_data.add(key="location", value=str(secret))

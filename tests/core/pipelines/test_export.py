@@ -19,18 +19,20 @@ from agriseg.training.synthetic.orchard import orchard
 
 @pytest.mark.parametrize("name", catalog.BUNDLED)
 def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
-    model, path = catalog.load(name), export.run(ExportJob(name, tmp_path / "plain")).output
-    card, file = model.card, onnx.load(path)
+    model = catalog.load(name)
+    card = model.card
+    path = export.run(ExportJob(name, tmp_path / "plain")).output
+    file = onnx.load(path)
     assert file.ir_version <= 9 and [(opset.domain, opset.version) for opset in file.opset_import] == [("", 18)]
     assert not [tensor for tensor in file.graph.initializer if tensor.data_type == onnx.TensorProto.INT8]
-    said = {entry.key: json.loads(entry.value) for entry in file.metadata_props}
-    assert said["model_type"] == "Segmentor" and said["tile_size"] == said["tiles_size"] == card.tile
-    assert said["class_names"] == {str(number): text for number, text in enumerate(card.classes)}
-    assert card.resolution_cm[0] <= said["resolution"] <= card.resolution_cm[1]
-    assert said["exported_from"]["training_data"][0]["terms"]
+    metadata = {entry.key: json.loads(entry.value) for entry in file.metadata_props}
+    assert metadata["model_type"] == "Segmentor" and metadata["tile_size"] == metadata["tiles_size"] == card.tile
+    assert metadata["class_names"] == {str(number): text for number, text in enumerate(card.classes)}
+    assert card.resolution_cm[0] <= metadata["resolution"] <= card.resolution_cm[1]
+    assert metadata["exported_from"]["training_data"][0]["terms"]
 
     image = orchard(2_000_000, card.tile).image if "trees" in name else field(2_000_000, card.tile).image * 200
-    bands = {band: np.float32(image[..., BANDS.index(band)].round()) for band in said["bands"]}
+    bands = {band: np.float32(image[..., BANDS.index(band)].round()) for band in metadata["bands"]}
     raw = np.stack(list(bands.values()))[None]
     session = onnxruntime.InferenceSession(path)
     (port,) = session.get_inputs()
@@ -38,8 +40,8 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     (found,) = session.run(None, {port.name: raw / 255})
     inputs = card.inputs(bands, np.ones(raw.shape[2:], bool), card.brightness / typical_level(raw))
     own = runtime.start(model, "cpu", 1)(inputs[None])[:, : len(card.classes)]
-    assert found.shape == own.shape and found.sum(1) == pytest.approx(1, abs=1e-4)
-    assert (found.argmax(1) == own.argmax(1)).mean() > 0.99
+    assert found.shape == own.shape and found.sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert (found.argmax(axis=1) == own.argmax(axis=1)).mean() > 0.99
     assert np.isfinite(session.run(None, {port.name: raw * 0})[0]).all()
 
 
@@ -47,13 +49,14 @@ def test_exports_map_as_their_models_do(tmp_path):
     write_orchard(tmp_path / "orchard.tif")
     plain = export.run(ExportJob("trees-fast", tmp_path / "trees.onnx")).output
     areas = [
-        map_trees(tmp_path / "orchard.tif", tmp_path / f"{n}", model=m, resolution=10).area_m2
-        for n, m in enumerate(("trees-fast", plain))
+        map_trees(tmp_path / "orchard.tif", tmp_path / f"{number}", model=model, resolution=10).area_m2
+        for number, model in enumerate(("trees-fast", plain))
     ]
     assert areas[0] == pytest.approx(areas[1], rel=0.02)
 
     write_field(tmp_path / "field.tif")
-    plain, found = export.run(ExportJob("weeds-nir", tmp_path / "weeds.onnx")).output, []
+    plain = export.run(ExportJob("weeds-nir", tmp_path / "weeds.onnx")).output
+    found = []
     for model in ("weeds-nir", plain):
         job = SegmentJob(tmp_path / "field.tif", tmp_path / "classes.tif", True, model=model, resolution=0.7)
         with rasterio.open(segment.run(job).output) as classes:

@@ -13,7 +13,7 @@ import torch
 
 from agriseg.core.models import catalog
 from agriseg.core.models.runtimes import on_openvino, on_torch, runtime
-from agriseg.core.models.runtimes.precision import HOLDS, Precision, choose_precision
+from agriseg.core.models.runtimes.precision import ISA_LIMITS, Precision, choose_precision
 
 
 @pytest.mark.parametrize(
@@ -26,26 +26,25 @@ from agriseg.core.models.runtimes.precision import HOLDS, Precision, choose_prec
     ],
 )
 def test_only_arithmetic_that_the_processor_really_has_is_used(monkeypatch, machine, listed, native, chosen):
-    for name in HOLDS:
+    for name in ISA_LIMITS:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(platform, "machine", lambda: machine)
-    said = {
+    properties = {
         "OPTIMIZATION_CAPABILITIES": listed.split(),
         "INFERENCE_PRECISION_HINT": getattr(openvino.Type, native),
     }
-    assert choose_precision(SimpleNamespace(get_property=lambda _, name: said[name]), True) == chosen
+    assert choose_precision(SimpleNamespace(get_property=lambda _, name: properties[name]), True) == chosen
 
 
-@pytest.mark.parametrize(("spoiled", "kept"), [(False, "f16"), (True, "f32")])
-def test_float16_is_kept_only_if_it_agrees_with_float32(toy_model, monkeypatch, spoiled, kept):
-    sound, broken = (
-        catalog.load(toy_model(("red",), ("background", "canopy"), [[0], [weight]])) for weight in (5, -5)
-    )
+@pytest.mark.parametrize(("overflows", "kept"), [(False, "f16"), (True, "f32")])
+def test_float16_is_kept_only_if_it_agrees_with_float32(toy_model, monkeypatch, overflows, kept):
+    sound = catalog.load(toy_model(("red",), ("background", "canopy"), [[0], [5]]))
+    broken = catalog.load(toy_model(("red",), ("background", "canopy"), [[0], [-5]]))
     compile = on_openvino.OpenVinoRuntime._compile
 
-    def simulate(self, precision, *ending):
-        self.model = broken if spoiled and precision.floats == "f16" else sound
-        return compile(self, Precision("f32"), *ending)
+    def simulate(self, precision, *variant):
+        self.model = broken if overflows and precision.floats == "f16" else sound
+        return compile(self, Precision("f32"), *variant)
 
     monkeypatch.setattr(on_openvino, "choose_precision", lambda *_: Precision("f16"))
     monkeypatch.setattr(on_openvino.OpenVinoRuntime, "_compile", simulate)
@@ -65,25 +64,34 @@ def test_a_gpu_that_torch_has_no_kernels_for_is_not_used(monkeypatch):
 def test_an_engine_without_gpu_support_maps_on_the_cpu_of_a_mac(monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
-    monkeypatch.setattr(on_torch, "gpus", lambda: ["mps"])
+    monkeypatch.setattr(on_torch, "find_gpus", lambda: ["mps"])
     monkeypatch.delenv(runtime.NO_GPU, raising=False)
     model = catalog.load("trees-fast")
-    assert runtime._best_device(model) == "mps"
+    assert runtime._choose_device(model) == "mps"
     monkeypatch.setenv(runtime.NO_GPU, "1")
-    assert runtime._best_device(model) == "cpu"
+    assert runtime._choose_device(model) == "cpu"
 
 
 def test_only_one_thread_ever_touches_a_device(monkeypatch):
     """MPS crashes otherwise."""
-    model, threads = catalog.load("trees-fast"), set()
+    model = catalog.load("trees-fast")
     running = on_torch.TorchRuntime(model.card, model.weights(), "cpu")
-    running.network = lambda batch: time.sleep(0.01) or batch
+    threads = set()
 
-    def noting(method):
-        return lambda *given, **named: threads.add(threading.get_ident()) or method(*given, **named)
+    def slow_network(batch):
+        time.sleep(0.01)
+        return batch
 
+    def note_thread(method):
+        def noted(*arguments, **keywords):
+            threads.add(threading.get_ident())
+            return method(*arguments, **keywords)
+
+        return noted
+
+    running.network = slow_network
     for name in ("to", "cpu"):
-        monkeypatch.setattr(torch.Tensor, name, noting(getattr(torch.Tensor, name)))
+        monkeypatch.setattr(torch.Tensor, name, note_thread(getattr(torch.Tensor, name)))
     with ThreadPoolExecutor(4) as pool:
         assert len(list(pool.map(running, np.ones((8, 1, 3, 4, 4), "f4")))) == 8
     assert len(threads) == 1
