@@ -104,7 +104,8 @@ class Card:
             raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
         values["format"] = FORMAT  # Format 1 only lacks two fields that have defaults.
         values["training_data"] = [Credit(**source) for source in values["training_data"]]
-        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in values.items()})
+        values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
+        return cls(**values)
 
 
 def _find_faults(card: Card) -> list[str]:

@@ -46,7 +46,7 @@ def test_float16_is_kept_only_if_it_agrees_with_float32(toy_model, monkeypatch, 
         self.model = broken if overflows and precision.floats == "f16" else sound
         return compile(self, Precision("f32"), *variant)
 
-    monkeypatch.setattr(on_openvino, "choose_precision", lambda *_: Precision("f16"))
+    monkeypatch.setattr(on_openvino, "choose_precision", lambda core, has_ranges: Precision("f16"))
     monkeypatch.setattr(on_openvino.OpenVinoRuntime, "_compile", simulate)
     running = on_openvino.OpenVinoRuntime(sound, 1)
     assert str(running.precision) == kept and running(np.ones((1, 1, 64, 64), "f4"))[0, 1].min() > 0.99
