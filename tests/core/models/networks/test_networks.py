@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from agriseg import jobs
+from agriseg import choices
 from agriseg.core.models.card import CORE, Card
 from agriseg.core.models.channels import RGB
 from agriseg.core.models.networks.architectures import ARCHITECTURES
@@ -20,7 +20,7 @@ def million_parameters(name):
 
 
 def test_the_train_job_offers_every_network():
-    assert list(jobs.ARCHITECTURES) == list(ARCHITECTURES)
+    assert list(choices.ARCHITECTURES) == list(ARCHITECTURES)
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
