@@ -1,4 +1,8 @@
-"""A second pass over a weed model's probabilities, in cells of several metres that are anchored to the mosaic."""
+"""A second pass over a weed model's probabilities, in cells of several metres that are anchored to the mosaic.
+
+The network's word on what is plant and what is soil stands. Each plant pixel is then shared anew between crop and
+weed, by its own odds, those of the pixels around it, and the evidence of the crop rows.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,97 +15,153 @@ from ..inference.stitch import NO_DATA, pick_likeliest
 from ..inference.store import FULL, Store
 from ..io.raster.window import Window
 from ..io.vector.area import Area
-from .evidence import SURE, log_odds, shift
+from .evidence import FAMILIAR_DOUBT, log_odds, measure_doubt, weigh_row_evidence
 
-CELL_M, CONTEXT_M, COARSE_M = 9, 2, 0.032
-MAX_CELL, MAX_CONTEXT = 1600, 320  # Pixels, which bounds memory on very fine mosaics.
-PLANT_CM, NEIGHBOURS = 14, 0.7  # A plant is of one kind, so the pixels around have this much say.
+CELL_M = 9  # About the side of a cell. Its rows are taken to have one direction.
+CONTEXT_M = 2  # What is read around a cell.
+# In pixels, which bounds memory on very fine mosaics.
+MAX_CELL = 1600
+MAX_CONTEXT = 320
+
+ROW_PIXEL_M = 0.032  # Rows are looked for in pixels of this size, unless the working grid's are larger.
+COARSEST_ROW_PIXEL_CM = 5  # Coarser pixels show no rows.
+PLANT_CM = 14  # The width of the neighbourhood that is taken to be one plant.
+NEIGHBOUR_WEIGHT = 0.7  # A plant is of one kind, so the pixels around have this share of the say.
 SPECK_CM = 5  # Most false weeds are smaller than this.
-COARSEST_CM = 5  # Coarser pixels show no rows.
+MAX_LOG_ODDS = 30  # Either way, which keeps their exponential finite.
+SOIL = 0  # The number of that class.
 
 
 def context(plan: Plan) -> int:
+    """The pixels around a cell that are read with it."""
     return min(round(100 * CONTEXT_M / plan.grid.pixel_cm), MAX_CONTEXT)
 
 
 def cells(plan: Plan) -> list[Window]:
-    step, whole = plan.tiling.step, plan.window
-    side = step * max(1, round(min(100 * CELL_M / plan.grid.pixel_cm, MAX_CELL) / step))
-    return [part for cell in plan.grid.window.split(side, side) if all((part := cell.clipped(whole)).shape)]
+    """The parts of the cells that lie in the plan's window. A cell's side is a whole number of tile steps."""
+    wanted_side = min(100 * CELL_M / plan.grid.pixel_cm, MAX_CELL)
+    step = plan.tiling.step
+    side = step * max(1, round(wanted_side / step))
+    window = plan.window
+    parts = [cell.clipped(window) for cell in plan.grid.window.split(side, side)]
+    return [part for part in parts if all(part.shape)]
 
 
 def with_whole_cells(plan: Plan) -> Plan:
-    """So that the area of interest changes no pixel."""
-    if not plan.area.shape:
+    """A plan that predicts all of each cell that the area of interest touches, so that it changes no pixel."""
+    area = plan.area.shape
+    if not area:
         return plan
-    shapely.prepare(plan.area.shape)
-    touched = [
-        cell for cell in cells(replace(plan, reach=Area())) if plan.area.shape.intersects(shapely.box(*cell))
-    ]
-    return replace(plan, reach=Area(shapely.union_all([shapely.box(*c.grown(context(plan))) for c in touched])))
+    shapely.prepare(area)
+    all_cells = cells(replace(plan, reach=Area()))
+    touched = [cell for cell in all_cells if area.intersects(shapely.box(*cell))]
+    with_context = [shapely.box(*cell.grown(context(plan))) for cell in touched]
+    return replace(plan, reach=Area(shapely.union_all(with_context)))
 
 
 @dataclass(frozen=True)
 class Decision:
+    """Turns the probabilities in a store into final classes, a cell at a time."""
+
     store: Store
-    sensitivity_pct: float = 50.0
-    fallow: bool = False
-    no_rows: bool = False
+    sensitivity_pct: float = 50.0  # Above 50, doubtful pixels lean to weed.
+    fallow: bool = False  # Every plant is a weed.
+    no_rows: bool = False  # The crop was not sown in rows.
 
     def cell(self, cell: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The final classes, and their probabilities in bytes."""
-        plan, names = self.store.plan, self.store.plan.card.classes
+        """The final class of each pixel, and that class's probability. Both are bytes in the cell's shape."""
+        plan = self.store.plan
+        names = plan.card.classes
         around = cell.grown(context(plan)).clipped(plan.window)
-        stored, own = self.store.read(around)[: len(names)], cell.within(around)
-        valid = stored[0] != NO_DATA
-        classes, confidence = ~valid[own] * np.uint8(NO_DATA), np.zeros(cell.shape, np.uint8)
-        # Most of a field is soil, so only the rest is worked on.
-        planes = stored[1:, *own].reshape(len(names) - 1, -1)
-        spots = np.flatnonzero(planes.any(0))
-        if not spots.size:
+        own = cell.within(around)
+        # The first plane holds the network's classes, and each other one the probability of its class.
+        planes = self.store.read(around)[: len(names)]
+        classes = (planes[0][own] == NO_DATA) * np.uint8(NO_DATA)
+        confidence = np.zeros(cell.shape, np.uint8)
+
+        # Most of a field is plain soil, so only the other pixels are worked on.
+        plant_planes = planes[1:, *own].reshape(len(names) - 1, -1)
+        pixels = np.flatnonzero(plant_planes.any(axis=0))
+        if not pixels.size:
             return classes, confidence
-        plants = planes.take(spots, 1) / np.float32(FULL)
-        odds = np.vstack([np.maximum(1 - plants.sum(0), 0), plants])
+        plant_scores = plant_planes.take(pixels, axis=1) / np.float32(FULL)
+        soil_scores = np.maximum(1 - plant_scores.sum(axis=0), 0)
+        scores = np.vstack([soil_scores, plant_scores])  # Of shape (classes, pixels).
 
         weed = names.index("weed")
         if "crop" in names:
             crop = names.index("crop")
-            cover, share = odds[crop] + odds[weed], np.zeros((), np.float32)
-            if not self.fallow:
-                moved = self._shift(stored[crop], stored[weed], valid, around)[own].ravel()[spots]
-                blurred = (self._around(stored[kind], PLANT_CM)[own] for kind in (crop, weed))
-                near = (plane.ravel()[spots] / np.float32(FULL) for plane in blurred)
-                leaning = (1 - NEIGHBOURS) * log_odds(odds[crop], odds[weed]) + NEIGHBOURS * log_odds(*near)
-                share = 1 / (1 + np.exp(-(leaning + moved).clip(-30, 30)))
-            odds[crop], odds[weed] = cover * share, cover * (1 - share)
+            if self.fallow:
+                crop_share = np.zeros(len(pixels), np.float32)
+            else:
+                crop_share = self._estimate_crop_share(planes, around, cell, pixels, scores)
+            cover = scores[crop] + scores[weed]
+            scores[crop] = cover * crop_share
+            scores[weed] = cover * (1 - crop_share)
             # Doubt between two kinds of plant must not make a pixel soil.
-            odds[0] *= np.maximum(share, 1 - share)
-        odds[weed] *= (self.sensitivity_pct / (100 - self.sensitivity_pct)) ** 2
-        classes.ravel()[spots] = pick_likeliest(odds)
-        confidence.ravel()[spots] = odds.max(0) / np.maximum(odds.sum(0), 1e-9) * FULL
+            scores[SOIL] *= np.maximum(crop_share, 1 - crop_share)
+        sensitivity_odds = self.sensitivity_pct / (100 - self.sensitivity_pct)
+        scores[weed] *= sensitivity_odds**2
+
+        classes.ravel()[pixels] = pick_likeliest(scores)
+        confidence.ravel()[pixels] = scores.max(axis=0) / np.maximum(scores.sum(axis=0), 1e-9) * FULL
         return classes, confidence
 
     def supported(self, confidence: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """The confidence of the chosen pixels, lowered where few of those around are chosen too."""
-        return self._around(confidence * chosen, SPECK_CM) * chosen
+        """The confidence of the `chosen` pixels, lowered where few of those around are chosen too."""
+        return self._blur(confidence * chosen, SPECK_CM) * chosen
 
-    def _around(self, plane: np.ndarray, cm: float) -> np.ndarray:
-        side = 2 * round(cm / self.store.plan.grid.pixel_cm / 2) + 1
-        return cv2.blur(cv2.blur(plane, (side, side)), (side, side))
+    def _estimate_crop_share(
+        self, planes: np.ndarray, around: Window, cell: Window, pixels: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        """The probability that the plant in each of the `pixels` is crop.
 
-    def _shift(self, crop: np.ndarray, weed: np.ndarray, valid: np.ndarray, window: Window) -> np.ndarray:
-        plan, (height, width) = self.store.plan, window.shape
-        a, b = (plane[::2, ::2].astype(np.float32) for plane in (crop, weed))
-        doubt = float((4 * a * b / np.maximum(a + b, 1)).sum() / max((a + b).sum(), 1))
-        if self.no_rows or plan.grid.pixel_cm > COARSEST_CM or doubt <= SURE:
-            return np.zeros(valid.shape, np.float32)
-        size = [max(1, round(side * min(1, plan.grid.pixel_cm / 100 / COARSE_M))) for side in (width, height)]
-        coarse = plan.grid.cropped(window).scaled(width / size[0], height / size[1])
-        # At odd ratios, this averages five times as fast as INTER_AREA.
-        planes = (cv2.blur(p, (width // size[0] | 1,) * 2) for p in (crop, weed, valid * np.uint8(FULL)))
-        crops, weeds, ground = (cv2.resize(plane, size) / np.float32(FULL) for plane in planes)
+        `planes` cover the window `around`. `pixels` are flat indices into `cell`, with a column of `scores` each.
+        """
+        names = self.store.plan.card.classes
+        crop, weed = names.index("crop"), names.index("weed")
 
-        def bands() -> list[np.ndarray]:
-            return list(plan.mosaic.read(coarse, coarse.window)[0].values())
+        def pick_pixels(plane: np.ndarray) -> np.ndarray:
+            return plane[cell.within(around)].ravel()[pixels]
 
-        return cv2.resize(shift(crops, weeds, ground, doubt, coarse.pixel_cm / 100, bands), (width, height))
+        row_odds = pick_pixels(self._weigh_rows(planes[crop], planes[weed], planes[0] != NO_DATA, around))
+        crop_nearby = pick_pixels(self._blur(planes[crop], PLANT_CM)) / np.float32(FULL)
+        weed_nearby = pick_pixels(self._blur(planes[weed], PLANT_CM)) / np.float32(FULL)
+        own_odds = log_odds(scores[crop], scores[weed])
+        nearby_odds = log_odds(crop_nearby, weed_nearby)
+        odds = (1 - NEIGHBOUR_WEIGHT) * own_odds + NEIGHBOUR_WEIGHT * nearby_odds + row_odds
+        return 1 / (1 + np.exp(-odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)))
+
+    def _blur(self, plane: np.ndarray, width_cm: float) -> np.ndarray:
+        """A tent filter: two passes of a box filter of about this width."""
+        radius = round(width_cm / self.store.plan.grid.pixel_cm / 2)
+        box = (2 * radius + 1, 2 * radius + 1)
+        return cv2.blur(cv2.blur(plane, box), box)
+
+    def _weigh_rows(self, crop: np.ndarray, weed: np.ndarray, valid: np.ndarray, window: Window) -> np.ndarray:
+        """The rows' log odds for each pixel of `window`, found on a coarser grid. Probabilities are in bytes."""
+        plan = self.store.plan
+        doubt = measure_doubt(crop[::2, ::2], weed[::2, ::2])  # A sample is enough for a mean.
+        if self.no_rows or plan.grid.pixel_cm > COARSEST_ROW_PIXEL_CM or doubt <= FAMILIAR_DOUBT:
+            return np.zeros(window.shape, np.float32)
+
+        height, width = window.shape
+        scale = min(1, plan.grid.pixel_cm / 100 / ROW_PIXEL_M)
+        coarse_width = max(1, round(width * scale))
+        coarse_height = max(1, round(height * scale))
+        coarse = plan.grid.cropped(window).scaled(width / coarse_width, height / coarse_height)
+
+        def shrink(plane: np.ndarray) -> np.ndarray:
+            """From bytes to shares. At odd ratios, this averages five times as fast as INTER_AREA."""
+            side = (width // coarse_width) | 1  # Odd, so that the box has a middle.
+            averaged = cv2.blur(plane, (side, side))
+            return cv2.resize(averaged, (coarse_width, coarse_height)) / np.float32(FULL)
+
+        def read_bands() -> list[np.ndarray]:
+            bands, _ = plan.mosaic.read(coarse, coarse.window)
+            return list(bands.values())
+
+        coarse_valid = shrink(valid * np.uint8(FULL))
+        pixel_m = coarse.pixel_cm / 100
+        evidence = weigh_row_evidence(shrink(crop), shrink(weed), coarse_valid, doubt, pixel_m, read_bands)
+        return cv2.resize(evidence, (width, height))

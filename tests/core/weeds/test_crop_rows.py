@@ -6,35 +6,38 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agriseg import map_weeds
-from agriseg.core.weeds.crop_rows import CropRows
-from agriseg.core.weeds.evidence import shift
+from agriseg.core.weeds.crop_rows import find_crop_rows
+from agriseg.core.weeds.evidence import weigh_row_evidence
 
 
-def sown(seed, angle, gap, pixel=0.03, size=260):
+def sow_rows(seed, angle, gap, pixel=0.03, size=260):
     """Plants, and each pixel's distance from the nearest row in metres."""
-    rng, (y, x) = np.random.default_rng(seed), np.indices((size, size)) * pixel
+    rng = np.random.default_rng(seed)
+    y, x = np.indices((size, size)) * pixel
     off = np.abs((x * np.cos(angle) + y * np.sin(angle)) % gap - gap / 2)
     return np.float32(rng.random(off.shape) < np.where(off < 0.05, 0.6, 0.03)), off
 
 
 @given(st.integers(0, 10**6), st.floats(0, np.pi), st.floats(0.3, 1.0))
 def test_rows_are_found_at_any_angle_and_spacing(seed, angle, gap):
-    plants, off = sown(seed, angle, gap)
-    rows = CropRows.of(plants, np.ones_like(plants), 0.03)
+    plants, off = sow_rows(seed, angle, gap)
+    rows = find_crop_rows(plants, np.ones_like(plants), 0.03)
     assert rows.clarity == 1
-    assert (rows.nearness[off < 0.03] > 0).mean() > 0.97 and (rows.nearness[off > 0.12] < 0).mean() > 0.97
+    assert (rows.nearness[off < 0.03] > 0).mean() > 0.97
+    assert (rows.nearness[off > 0.12] < 0).mean() > 0.97
 
 
 @given(st.integers(0, 10**6))
 def test_scattered_plants_make_no_rows(seed):
     plants = np.float32(np.random.default_rng(seed).random((260, 260)) < 0.1)
-    assert CropRows.of(plants, np.ones_like(plants), 0.03).clarity == 0
+    assert find_crop_rows(plants, np.ones_like(plants), 0.03).clarity == 0
 
 
 def test_a_sure_network_and_a_closed_crop_are_left_alone():
-    plants, ones = sown(0, 1, 0.5)[0], np.ones((260, 260), np.float32)
-    assert not shift(plants, plants * 0, ones, 0.1, 0.03, list).any()
-    assert not shift(ones / 2, ones / 2, ones, 1, 0.03, list).any()
+    plants, _ = sow_rows(0, 1, 0.5)
+    ones = np.ones_like(plants)
+    assert not weigh_row_evidence(plants, plants * 0, ones, doubt=0.1, pixel_m=0.03, read_bands=list).any()
+    assert not weigh_row_evidence(ones / 2, ones / 2, ones, doubt=1, pixel_m=0.03, read_bands=list).any()
 
 
 @pytest.fixture
@@ -54,9 +57,8 @@ def mapped(raster, toy_model, tmp_path):
             mosaic, tmp_path / "w", classes=tmp_path / "c", model=model, resolution=2, overwrite=True, **options
         )
         with rasterio.open(done.outputs["classes"]) as classes:
-            return classes.read(
-                1, window=classes.window(500_000, 4_499_986, 500_014, 4_500_000).round(), boundless=True
-            )
+            whole_field = classes.window(500_000, 4_499_986, 500_014, 4_500_000).round()
+            return classes.read(1, window=whole_field, boundless=True)
 
     return run, crop & ~in_row, weeds, in_row
 
@@ -64,9 +66,11 @@ def mapped(raster, toy_model, tmp_path):
 def test_plants_off_the_rows_are_weeds_and_show_which_in_the_rows_are(mapped):
     run, crop, weeds, in_row = mapped
     found = run()
-    assert (found[weeds] == 2).mean() > 0.95 and (found[crop] == 1).mean() > 0.95
+    assert (found[weeds] == 2).mean() > 0.95
+    assert (found[crop] == 1).mean() > 0.95
     assert not found[~(crop | weeds | in_row)].any()
-    assert (run(sensitivity=80)[in_row] == 2).mean() > (run(sensitivity=80)[crop] == 2).mean() + 0.2
+    sensitive = run(sensitivity=80)
+    assert (sensitive[in_row] == 2).mean() > (sensitive[crop] == 2).mean() + 0.2
     assert not (run(no_rows=True) == 2).any()
 
 
@@ -77,5 +81,8 @@ def test_fallow_and_sensitivity(mapped):
 
 
 def test_the_area_of_interest_changes_no_pixel(mapped, layer):
-    part = mapped[0](area=layer([shapely.box(500_001, 4_499_996, 500_004, 4_499_999)]))
-    assert (part != 255).sum() == 150**2 and np.array_equal(part[part != 255], mapped[0]()[part != 255])
+    run, *_ = mapped
+    part = run(area=layer([shapely.box(500_001, 4_499_996, 500_004, 4_499_999)]))
+    inside = part != 255
+    assert inside.sum() == 150**2
+    assert np.array_equal(part[inside], run()[inside])
