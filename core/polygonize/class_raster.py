@@ -13,12 +13,14 @@ from ..io.raster.files import open_raster
 from ..io.raster.grid import Grid
 from ..io.raster.window import Window
 
-BLOCK = 1536
-CONFIDENCE = "confidence"
+BLOCK = 1536  # The side of a block, in pixels.
+CONFIDENCE = "confidence"  # The name of the map, and of the tally, of a class's probability in bytes.
 
 
 @dataclass(frozen=True)
 class ClassRaster:
+    """A file whose first band holds a class for each pixel."""
+
     path: str
     grid: Grid
     wanted: tuple[int, ...] | None = None  # None is every class but 0.
@@ -28,24 +30,37 @@ class ClassRaster:
         return self.grid.window.split(BLOCK, BLOCK)
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        """Classes, valid pixels and any other maps. The window may reach beyond the raster."""
+        """The classes, a mask of the valid pixels, and any other maps by name, all in the window's shape.
+
+        The window may reach beyond the raster. There, as wherever pixels are not valid, the class is 0.
+        """
         inside = window.clipped(self.grid.window)
-        with open_raster(self.path) as dataset:
-            values = dataset.read(1, window=inside.gdal)
-            valid = np.logical_and.reduce([np.isfinite(values), *(values != n for n in self.nodata)])
-            if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
-                valid &= dataset.read_masks(1, window=inside.gdal) > 0
+        values, valid = self._read_band(inside)
         classes = np.where(valid, values, 0)
         if classes.dtype.kind == "f":
             if (classes % 1).any():
                 raise InputError(f"{self.path} holds fractions, not classes; threshold or reclassify it first.")
             classes = classes.astype(np.int64)
         left, top, right, bottom = np.abs(np.subtract(window, inside))
-        classes, valid = (np.pad(plane, ((top, bottom), (left, right))) for plane in (classes, valid))
-        return classes, valid, {}
+        overhang = (top, bottom), (left, right)
+        return np.pad(classes, overhang), np.pad(valid, overhang), {}
 
     def select(self, classes: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        return valid & (classes != 0 if self.wanted is None else np.isin(classes, self.wanted, kind="sort"))
+        """A mask of the valid pixels of the wanted classes."""
+        if self.wanted is None:
+            return valid & (classes != 0)
+        return valid & np.isin(classes, self.wanted, kind="sort")
+
+    def _read_band(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and which of them are valid: finite, not NoData, and not hidden by the file's own mask."""
+        with open_raster(self.path) as dataset:
+            values = dataset.read(1, window=window.gdal)
+            valid = np.isfinite(values)
+            for nodata in self.nodata:
+                valid &= values != nodata
+            if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
+                valid &= dataset.read_masks(1, window=window.gdal) > 0
+        return values, valid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +77,15 @@ class StoredClass(ClassRaster):
         return self.store.plan.window.split(BLOCK, BLOCK)
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        planes, card, (number,) = self.store.read(window), self.store.plan.card, self.wanted or ()
-        confidence = planes[number] if number else self.store.probabilities(planes)[0]
+        """Pixels that are not valid have the class NO_DATA."""
+        card = self.store.plan.card
+        (number,) = self.wanted or ()
+        planes = self.store.read(window)
+        classes = planes[0]
+        # The classes take the place of the first class's probability, so that one has to be worked out.
+        confidence = self.store.probabilities(planes)[0] if number == 0 else planes[number]
         extras = dict(zip(card.extras, planes[len(card.classes) :], strict=True))
-        return planes[0], planes[0] != NO_DATA, {CONFIDENCE: confidence, **extras}
+        return classes, classes != NO_DATA, {CONFIDENCE: confidence, **extras}
 
 
 def mean_confidence(tallies: pd.DataFrame) -> np.ndarray:

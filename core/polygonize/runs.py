@@ -1,4 +1,4 @@
-"""A raster as runs of one value along its rows. There are far fewer runs than pixels."""
+"""Run-length encoding: a raster as runs of one value along its rows. There are far fewer runs than pixels."""
 
 from dataclasses import dataclass
 
@@ -9,38 +9,67 @@ from .overlay import label_components
 
 @dataclass(frozen=True)
 class Runs:
-    starts: np.ndarray  # Counting pixels through all rows in turn.
+    """Every pixel is in a run, and every row begins a new one.
+
+    raster   0 0 7 7 7      starts   0 2 5 6 9
+             0 7 7 7 0      values   0 7 0 7 0
+    """
+
+    starts: np.ndarray  # Flat indices into the raster.
     values: np.ndarray
     shape: tuple[int, int]
 
     @classmethod
     def encode(cls, raster: np.ndarray) -> Runs:
-        changes = np.ones(raster.shape, bool)
-        np.not_equal(raster[:, 1:], raster[:, :-1], out=changes[:, 1:])
-        starts = np.flatnonzero(changes)
-        return cls(starts, raster[np.divmod(starts, raster.shape[1])], (raster.shape[0], raster.shape[1]))
+        height, width = raster.shape
+        is_start = np.ones(raster.shape, bool)
+        np.not_equal(raster[:, 1:], raster[:, :-1], out=is_start[:, 1:])
+        starts = np.flatnonzero(is_start)
+        rows, columns = np.divmod(starts, width)
+        return cls(starts, raster[rows, columns], (height, width))
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.starts, append=self.shape[0] * self.shape[1])
+        height, width = self.shape
+        return np.diff(self.starts, append=height * width)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
+        """A raster in which each run has its entry of `values`."""
         return np.repeat(values, self.lengths).reshape(self.shape)
 
     def touching(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of runs of one value that lie one above the other, and for how many pixels."""
-        width, end = self.shape[1], self.shape[1] * (self.shape[0] - 1)
-        cuts = np.sort(
-            np.r_[self.starts[self.starts < end], self.starts[self.starts >= width] - width], kind="stable"
-        )
-        pairs, shared = np.searchsorted(self.starts, [cuts, cuts + width], "right") - 1, np.diff(cuts, append=end)
-        kept = np.equal(*self.values[pairs]) & (shared > 0)
-        return pairs[:, kept], shared[kept]
+        """The pairs of runs of one value that lie one above the other, and for how many pixels they do.
 
-    def label_regions(self) -> np.ndarray:
-        """For each run, its edge-connected region, from 1; or 0 where the value is 0."""
-        found, numbers = self.values != 0, np.zeros(len(self.starts), np.int32)
-        numbers[found] = (
-            np.unique(label_components(len(numbers), self.touching()[0])[found], return_inverse=True)[1] + 1
-        )
-        return numbers
+        The pairs have the shape (2, pairs), with the index of the upper run first.
+        """
+        height, width = self.shape
+        last_row = width * (height - 1)
+        # Each row is cut wherever a run starts in it, or in the row below. A stretch between two cuts then lies
+        # in one run, and above one other.
+        own_starts = self.starts[self.starts < last_row]
+        starts_below = self.starts[self.starts >= width] - width
+        cuts = np.sort(np.concatenate([own_starts, starts_below]), kind="stable")
+        stretch_lengths = np.diff(cuts, append=last_row)
+
+        pairs = np.searchsorted(self.starts, [cuts, cuts + width], side="right") - 1
+        upper_values, lower_values = self.values[pairs]
+        touch = (upper_values == lower_values) & (stretch_lengths > 0)
+        return pairs[:, touch], stretch_lengths[touch]
+
+    def label_regions(self) -> Runs:
+        """Connected-component labelling: the same runs, with the number of their region as their value.
+
+        A region is the pixels of one value that are connected by their edges. Regions are numbered from 1, and
+        runs of 0 stay 0.
+        """
+        # With skimage.measure.label, tracing a block of crowns or of weeds takes 1.1 to 1.3 times as long, since
+        # the tallies need the runs anyway. On a block of crop and weeds together, the two are level.
+        pairs, _ = self.touching()
+        components = label_components(len(self.starts), pairs)
+        is_foreground = self.values != 0
+        regions, region_of_run = np.unique(components[is_foreground], return_inverse=True)
+        # A raster of these labels is faster to scan if it is half the size.
+        label_type = np.int16 if len(regions) <= np.iinfo(np.int16).max else np.int32
+        labels = np.zeros(len(self.starts), label_type)
+        labels[is_foreground] = region_of_run + 1
+        return Runs(self.starts, labels, self.shape)

@@ -37,35 +37,41 @@ def trace_block(window: Window, regions: np.ndarray, layers: Mapping[str, np.nda
     `regions` covers the window and one pixel around it. `layers`, which are tallied, cover just the window.
     """
     inner = regions[1:-1, 1:-1]
-    runs = Runs.encode(inner)
-    labels = runs.decode(runs.label_regions())
+    runs = Runs.encode(inner).label_regions()
+    labels = runs.decode(runs.values)
+    outlines = trace_outlines(labels, (window.left, window.top))
+    tallies = _tally_runs(runs, labels > 0, layers)
 
-    def continued(side: tuple[int | slice, ...], beyond: np.ndarray) -> np.ndarray:
-        return np.where(inner[side] == beyond, labels[side] - 1, NONE)
+    def find_continuing(side: tuple[int | slice, ...], beyond: np.ndarray) -> np.ndarray:
+        return np.where(inner[side] == beyond, labels[side].astype(np.int32) - 1, NONE)
 
     return TracedBlock(
         window,
-        make_layer(trace_outlines(labels, (window.left, window.top)), tally_labels(labels, layers)),
-        top=continued(np.s_[0, :], regions[0, 1:-1]),
-        bottom=continued(np.s_[-1, :], regions[-1, 1:-1]),
-        left=continued(np.s_[:, 0], regions[1:-1, 0]),
-        right=continued(np.s_[:, -1], regions[1:-1, -1]),
+        make_layer(outlines, tallies),
+        top=find_continuing(np.s_[0, :], regions[0, 1:-1]),
+        bottom=find_continuing(np.s_[-1, :], regions[-1, 1:-1]),
+        left=find_continuing(np.s_[:, 0], regions[1:-1, 0]),
+        right=find_continuing(np.s_[:, -1], regions[1:-1, -1]),
     )
 
 
 def tally_labels(labels: np.ndarray, layers: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """The tallies under each label from 1 up, indexed from 0. Runs are tallied first: they are few."""
-    runs = Runs.encode(labels)
-    covered, labelled = labels > 0, runs.values > 0
-    lengths = runs.lengths[labelled]
-    starts = lengths.cumsum() - lengths
+    """A row for each label that occurs, other than 0, indexed by one less than the label."""
+    return _tally_runs(Runs.encode(labels), labels > 0, layers)
+
+
+def _tally_runs(runs: Runs, is_labelled: np.ndarray, layers: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Runs of labels are tallied first, since they are few. `is_labelled` is a mask of their pixels."""
+    has_label = runs.values > 0
+    lengths = runs.lengths[has_label]
+    starts = lengths.cumsum() - lengths  # Among the labelled pixels alone.
     by_run = {"pixels": lengths}
     for name, layer in layers.items():
         if name in MAXIMA:
-            by_run[name] = np.maximum.reduceat(layer[covered], starts)
+            by_run[name] = np.maximum.reduceat(layer[is_labelled], starts)
         else:
-            by_run[name] = np.add.reduceat(layer[covered], starts, dtype=float)
-    return combine_tallies(pd.DataFrame(by_run, dtype=float), runs.values[labelled] - 1)
+            by_run[name] = np.add.reduceat(layer[is_labelled], starts, dtype=float)
+    return combine_tallies(pd.DataFrame(by_run, dtype=float), runs.values[has_label] - 1)
 
 
 def combine_tallies(parts: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
