@@ -1,19 +1,31 @@
-"""Training targets for a tree model."""
+"""Training targets for a tree model: where there is canopy, and how deep in its crown each pixel lies."""
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
+OUTLINE_DEPTH = 0.5  # Pixels, from a crown's outline to the centres of its outermost pixels.
+
 
 def crown_targets(crowns: np.ndarray) -> np.ndarray:
-    """Canopy and core, from 0 to 1 and channels last, for a raster with a number for each crown."""
-    numbers, square = crowns.astype(np.float32), np.ones((3, 3))
-    inner = (cv2.dilate(numbers, square) == cv2.erode(numbers, square)) & (crowns > 0)
-    depth = cv2.distanceTransform(inner.view(np.uint8), cv2.DIST_L2, 5).clip(max=len(crowns)) + 0.5 * (crowns > 0)
-    deepest = np.maximum(ndimage.maximum(depth, crowns, np.arange(crowns.max() + 1)), 1)
-    return np.dstack([crowns > 0, depth / deepest[crowns]]).astype(np.float32)
+    """Canopy and core as rows x columns x 2, for a raster with a number for each crown and 0 on the ground.
+
+    Canopy is 0 or 1. Core is each crown's distance transform, scaled to 1 at its deepest point. It falls towards 0
+    where two crowns touch, which is what lets them be split again.
+    """
+    canopy = crowns > 0
+    numbers = crowns.astype(np.float32)  # OpenCV cannot dilate int32.
+    square = np.ones((3, 3))
+    same_all_round = cv2.dilate(numbers, square) == cv2.erode(numbers, square)
+    interior = canopy & same_all_round
+
+    depth = cv2.distanceTransform(interior.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    depth = depth.clip(max=len(crowns))  # A crown that fills the raster has no outline to measure from.
+    depth = depth + OUTLINE_DEPTH * canopy
+    deepest = np.maximum(ndimage.maximum(depth, labels=crowns, index=np.arange(crowns.max() + 1)), 1)
+    return np.dstack([canopy, depth / deepest[crowns]]).astype(np.float32)
 
 
-def with_background(targets: np.ndarray) -> np.ndarray:
-    """Canopy and core as a network's outputs: background, canopy and core, channels first."""
-    return np.stack([1 - targets[..., 0], targets[..., 0], targets[..., 1]])
+def stack_tree_targets(canopy: np.ndarray, core: np.ndarray) -> np.ndarray:
+    """Targets in the order of a tree network's outputs: background, canopy and core, as 3 x rows x columns."""
+    return np.stack([1 - canopy, canopy, core])

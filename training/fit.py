@@ -1,4 +1,4 @@
-"""The fitting loop. It takes arrays and knows nothing of maps."""
+"""The training loop: AdamW with a warm-up and cosine decay. It takes arrays and knows nothing of maps."""
 
 import logging
 import math
@@ -11,69 +11,63 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from .checkpoint import State
 
 log = logging.getLogger(__name__)
-UNKNOWN = -1  # As the target of an extra map.
-ROUNDS = 12  # Each ends with a score and a checkpoint.
+
+UNKNOWN = -1  # As the target of an extra map, this leaves a pixel out of that map's loss.
+EXTRA_MAP_WEIGHT = 2  # In the loss, against 1 for the classes.
+WEIGHT_DECAY = 0.02
+
+# The warm-up lasts until both its steps and its share of the run are over.
+WARM_UP_STEPS = 10
+WARM_UP_SHARE = 0.03
+FIRST_RATE_FACTOR = 0.05  # Of the learning rate, when none of the run is done.
+
+ROUNDS = 12  # Each ends with a validation score and a checkpoint.
 LONGEST_ROUND_S = 120
-VALIDATION_SHARE = 0.15  # Of the time, at most.
+VALIDATION_SHARE = 0.15  # The most time that ending rounds may take, as a share of that spent on steps.
 
 
 class Example(NamedTuple):
-    inputs: np.ndarray  # Channels first.
-    targets: np.ndarray  # Each class's probability, then the extra maps.
-    weights: np.ndarray  # Per pixel; 0 where the truth is unknown.
+    inputs: np.ndarray  # Channels x rows x columns.
+    targets: np.ndarray  # Outputs x rows x columns: each class's probability, then the extra maps.
+    weights: np.ndarray  # Rows x columns, in the loss; 0 where the truth is unknown.
+
+
+type DrawExample = Callable[[Generator], Example]  # It is called from several threads at once.
 
 
 @dataclass(frozen=True)
 class Schedule:
     """Training ends after `steps` or `seconds`, whichever comes first."""
 
-    batch: int
-    rate: float
+    batch: int  # Examples in each step.
+    rate: float  # The learning rate before warm-up and decay.
     steps: float = math.inf
     seconds: float = math.inf
-    encoder_share: float = 0.3  # A pretrained encoder learns more slowly, and so keeps what it knows.
+    encoder_rate_factor: float = 0.3  # A pretrained encoder learns more slowly, and so keeps what it knows.
     seed: int = 0
     steady: bool = False  # Keeps the batch norms' statistics, which a few square metres would mislead.
 
-    def done(self, state: State) -> float:
+    def share_done(self, state: State) -> float:
         return min(1, max(state.step / self.steps, state.seconds / self.seconds))
 
-    def pace(self, state: State) -> float:
-        """A short warm-up, then a cosine decay to zero."""
-        warm = min(1, (state.step + 1) / 10, 0.05 + self.done(state) / 0.03)
-        return warm * (1 + math.cos(math.pi * self.done(state))) / 2
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16)
-    # Emulated bfloat16 is far slower than float32.
-    return torch.autocast("cpu", torch.bfloat16, device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
-
-
-def loss(logits: Tensor, targets: Tensor, weights: Tensor, class_weights: Tensor) -> Tensor:
-    """Weighted cross-entropy of the classes, plus that of each extra map.
-
-    Class weights help a rare class to be learned, but would inflate its mapped area. Their logarithm is
-    added to the logits here, so the network need not learn that bias.
-    """
-    count, by_class = len(class_weights), class_weights[:, None, None]
-    weights = weights * (targets[:, :count] * by_class).sum(1)
-    per_pixel = -((logits[:, :count] + by_class.log()).log_softmax(1) * targets[:, :count]).sum(1)
-    maps = targets[:, count:]
-    extras = binary_cross_entropy_with_logits(logits[:, count:], maps.clamp(min=0), reduction="none") * (maps >= 0)
-    return ((per_pixel + 2 * extras.sum(1)) * weights).sum() / weights.sum().clamp(min=1)
+    def current_rate(self, state: State) -> float:
+        """A short linear warm-up, then cosine annealing to zero (Loshchilov and Hutter 2017)."""
+        done = self.share_done(state)
+        warm_up = min(1, (state.step + 1) / WARM_UP_STEPS, FIRST_RATE_FACTOR + done / WARM_UP_SHARE)
+        decay = (1 + math.cos(math.pi * done)) / 2
+        return self.rate * (warm_up * decay)
 
 
 def fit(
     network: nn.Module,
-    draw: Callable[[np.random.Generator], Example],
+    draw: DrawExample,
     class_weights: Sequence[float],
     schedule: Schedule,
     checkpoint: Path,
@@ -83,42 +77,35 @@ def fit(
     progress: Callable[[float], None] = lambda _: None,
     device: str | None = None,
 ) -> None:
-    """Train `network`, which gives logits, in place, going on from `state` or else from `checkpoint`.
+    """Train `network`, which gives logits, in place. The run resumes from `state`, or else from `checkpoint`.
 
-    With `validate`, the network ends with the weights that scored best, even if training is interrupted.
+    With `validate`, which gives a score that is higher for a better network, it ends with the weights that scored
+    best, even if training is interrupted. It always ends on the CPU, in evaluation mode.
     """
     state = state or State.load(checkpoint)
     stepper = _Stepper(network, draw, class_weights, schedule, device, state)
+    timer = _RoundTimer(schedule, state, validating=validate is not None)
     losses: list[float] = []
-    began, last_done, last_seconds, cost = (
-        time.monotonic() - state.seconds,
-        schedule.done(state),
-        state.seconds,
-        0.0,
-    )
 
     def end_round() -> None:
         text = f"Step {state.step}: loss {np.mean(losses):.4f}"
         if validate:
-            state.offer(score := validate(network.eval()), network)
+            score = validate(network.eval())
+            state.offer(score, network)
             text += f", validation score {score:.3f} (best {state.best_score:.3f})"
         losses.clear()
         state.save(checkpoint, network, stepper.optimizer)
         log.info("%s.", text)
 
     try:
-        while (done := schedule.done(state)) < 1:
+        while (done := schedule.share_done(state)) < 1:
             progress(done)
             losses.append(stepper.step())
-            state.step, state.seconds = state.step + 1, time.monotonic() - began
-            # With a number of steps the clock has no say, so that a seed always gives the same model.
-            by_clock, spent = math.isinf(schedule.steps), state.seconds - last_seconds
-            if (done - last_done >= 1 / ROUNDS and (not by_clock or cost <= VALIDATION_SHARE * spent)) or (
-                (by_clock or not validate) and spent > max(LONGEST_ROUND_S, cost / VALIDATION_SHARE)
-            ):
+            state.step += 1
+            state.seconds = timer.elapsed_s()
+            if timer.round_is_over(done):
                 end_round()
-                last_done, last_seconds = done, time.monotonic() - began
-                cost = last_seconds - state.seconds
+                timer.start_round(done)
     finally:
         if losses:
             end_round()
@@ -127,52 +114,137 @@ def fit(
         network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
+def compute_loss(logits: Tensor, targets: Tensor, weights: Tensor, class_weights: Tensor) -> Tensor:
+    """The weighted mean over pixels of the classes' cross-entropy, plus each extra map's binary cross-entropy.
+
+    `logits` and `targets` are batch x outputs x rows x columns, and `weights` is batch x rows x columns.
+
+    Class weights help a rare class to be learned, but would inflate its mapped area. Their logarithm is added to
+    the logits here, so the network need not learn that bias: logit adjustment (Menon et al. 2021).
+    """
+    classes = len(class_weights)
+    class_targets, map_targets = targets[:, :classes], targets[:, classes:]
+    by_class = class_weights[:, None, None]
+    weights = weights * (class_targets * by_class).sum(dim=1)
+
+    adjusted = logits[:, :classes] + by_class.log()
+    class_loss = -(adjusted.log_softmax(dim=1) * class_targets).sum(dim=1)
+
+    known = map_targets >= 0
+    map_losses = binary_cross_entropy_with_logits(logits[:, classes:], map_targets.clamp(min=0), reduction="none")
+    map_loss = (map_losses * known).sum(dim=1)
+
+    pixel_loss = class_loss + EXTRA_MAP_WEIGHT * map_loss
+    return (pixel_loss * weights).sum() / weights.sum().clamp(min=1)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """A context for 16-bit arithmetic where the hardware has it. Emulated bfloat16 is far slower than float32."""
+    if device.type == "cuda":
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast("cuda", torch.bfloat16 if has_bfloat16 else torch.float16)
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16)
+
+
+class _RoundTimer:
+    """Keeps a run's time, and says when to stop for a validation score and a checkpoint."""
+
+    def __init__(self, schedule: Schedule, state: State, validating: bool) -> None:
+        self.state = state
+        self.validating = validating
+        self.by_clock = math.isinf(schedule.steps)
+        self.run_began = time.monotonic() - state.seconds
+        self.round_began_done = schedule.share_done(state)
+        self.round_began_s = state.seconds
+        self.ending_s = 0.0  # What the last round's score and checkpoint took.
+
+    def elapsed_s(self) -> float:
+        """The run's time so far, including that before it was resumed."""
+        return time.monotonic() - self.run_began
+
+    def start_round(self, done: float) -> None:
+        self.round_began_done = done
+        self.round_began_s = self.elapsed_s()
+        self.ending_s = self.round_began_s - self.state.seconds
+
+    def round_is_over(self, done: float) -> bool:
+        round_s = self.state.seconds - self.round_began_s
+        had_its_share = done - self.round_began_done >= 1 / ROUNDS
+        overdue = round_s > max(LONGEST_ROUND_S, self.ending_s / VALIDATION_SHARE)
+        if self.by_clock:
+            affordable = self.ending_s <= VALIDATION_SHARE * round_s
+            return (had_its_share and affordable) or overdue
+        # With a number of steps, the clock has no say in which weights are scored, so a seed gives one model.
+        return had_its_share or (overdue and not self.validating)
+
+
 class _Stepper:
-    """One step of AdamW at a time, while the next batch is drawn."""
+    """Takes one step of AdamW at a time, while threads draw the next batch."""
 
     def __init__(
         self,
         network: nn.Module,
-        draw: Callable[[np.random.Generator], Example],
+        draw: DrawExample,
         class_weights: Sequence[float],
         schedule: Schedule,
         device: str | None,
         state: State,
     ) -> None:
-        self.network, self.draw, self.schedule, self.state = network, draw, schedule, state
+        self.network = network
+        self.draw = draw
+        self.schedule = schedule
+        self.state = state
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.class_weights = torch.tensor(class_weights, dtype=torch.float32, device=self.device)
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        groups = [
-            {"params": [p for name, p in network.named_parameters() if ("encoder" in name) == pretrained]}
-            for pretrained in (False, True)
-        ]
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
-        state.restore(network, self.optimizer)
-        self.scaler = torch.GradScaler("cuda", enabled=mixed_precision(self.device).fast_dtype == torch.float16)
-        self.pool = ThreadPoolExecutor(torch.get_num_threads())
-        self.coming = self._batch(state.step)
 
-    def _batch(self, step: int) -> Iterator[Example]:
-        seeds = ([self.schedule.seed, step, n] for n in range(self.schedule.batch))
-        return self.pool.map(self.draw, map(np.random.default_rng, seeds))
+        decoder = [weight for name, weight in network.named_parameters() if "encoder" not in name]
+        encoder = [weight for name, weight in network.named_parameters() if "encoder" in name]
+        groups = [{"params": decoder}, {"params": encoder}]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
+        state.restore(network, self.optimizer)
+        # Small gradients underflow in float16 unless the loss is scaled up. In bfloat16 they do not.
+        self.scaler = torch.GradScaler("cuda", enabled=mixed_precision(self.device).fast_dtype == torch.float16)
+
+        self.threads = ThreadPoolExecutor(torch.get_num_threads())
+        self.next_batch = self._prefetch(state.step)
 
     def step(self) -> float:
-        examples, self.coming = list(self.coming), self._batch(self.state.step + 1)
-        inputs, targets, weights = (
-            torch.from_numpy(np.stack(part)).to(self.device, torch.float32) for part in zip(*examples, strict=True)
-        )
-        for group, share in zip(self.optimizer.param_groups, (1, self.schedule.encoder_share), strict=True):
-            group["lr"] = self.schedule.rate * self.schedule.pace(self.state) * share
-        torch.manual_seed(self.schedule.seed + self.state.step)  # Dropout, the same after a restart.
-        for layer in self.network.train().modules():
-            if self.schedule.steady and isinstance(layer, nn.BatchNorm2d):
-                layer.eval()
+        """Learn from one batch, and return its loss."""
+        inputs, targets, weights = self._take_batch()
+        self._set_learning_rates()
+        self._set_training_mode()
+        torch.manual_seed(self.schedule.seed + self.state.step)  # Dropout is then the same after a restart.
         with mixed_precision(self.device):
             logits = self.network(inputs.contiguous(memory_format=torch.channels_last))
-        error = loss(logits.float().contiguous(), targets, weights, self.class_weights)
+        loss = compute_loss(logits.float().contiguous(), targets, weights, self.class_weights)
         self.optimizer.zero_grad()
-        self.scaler.scale(error).backward()
+        self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        return error.item()
+        return loss.item()
+
+    def _prefetch(self, step: int) -> Iterator[Example]:
+        """Start to draw a batch. Each example has its own seed, so neither threads nor a restart change it."""
+        rngs = [np.random.default_rng([self.schedule.seed, step, n]) for n in range(self.schedule.batch)]
+        return self.threads.map(self.draw, rngs)
+
+    def _take_batch(self) -> list[Tensor]:
+        """This step's inputs, targets and weights, on the device."""
+        examples = list(self.next_batch)
+        self.next_batch = self._prefetch(self.state.step + 1)
+        parts = zip(*examples, strict=True)
+        return [torch.from_numpy(np.stack(part)).to(self.device, torch.float32) for part in parts]
+
+    def _set_learning_rates(self) -> None:
+        decoder, encoder = self.optimizer.param_groups
+        decoder["lr"] = self.schedule.current_rate(self.state)
+        encoder["lr"] = decoder["lr"] * self.schedule.encoder_rate_factor
+
+    def _set_training_mode(self) -> None:
+        self.network.train()
+        if self.schedule.steady:
+            for layer in self.network.modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    layer.eval()

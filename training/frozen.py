@@ -1,4 +1,4 @@
-"""Training a head on a frozen encoder. Each tile is encoded once, and then serves many steps."""
+"""Training a head on a frozen encoder, from cached features: each tile is encoded once, and serves many steps."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,36 +12,49 @@ from ..core.models.networks import Logits
 from ..core.models.networks.dino import PATCH
 from .fit import Example, mixed_precision
 
-CROP = 20  # Patches a side.
+CROP_PATCHES = 20  # The side of a training crop, in the encoder's patches of PATCH pixels.
 
 
 @torch.no_grad()
 def encoded(network: Logits, example: Example) -> Example:
+    """The example with the encoder's features as its inputs, all in float16 to save memory.
+
+    The features are channels x rows x columns of patches. Targets and weights keep their pixels.
+    """
     device = next(network.parameters()).device
+    batch = torch.from_numpy(example.inputs)[None].to(device)
     with mixed_precision(device):
-        features = network.encoded(torch.from_numpy(example.inputs)[None].to(device))[0]
-    return Example(features.half().cpu().numpy(), *(part.astype(np.float16) for part in example[1:]))
+        features = network.encoded(batch)[0]
+    return Example(
+        inputs=features.half().cpu().numpy(),
+        targets=example.targets.astype(np.float16),
+        weights=example.weights.astype(np.float16),
+    )
 
 
 def crops(pool: Sequence[Example], rng: Generator) -> Example:
-    """A part of one of these encoded tiles."""
+    """A random square of whole patches from one of these encoded tiles, with the labels of the same pixels."""
     features, targets, weights = pool[int(rng.integers(len(pool)))]
-    side = min(CROP, features.shape[1])
-    y, x = rng.integers(features.shape[1] - side + 1, size=2)
-    patches, pixels = (np.s_[..., y * k : (y + side) * k, x * k : (x + side) * k] for k in (1, PATCH))
+    tile_patches = features.shape[1]
+    side = min(CROP_PATCHES, tile_patches)
+    top, left = rng.integers(tile_patches - side + 1, size=2)
+    bottom, right = top + side, left + side
+    patches = np.s_[..., top:bottom, left:right]
+    pixels = np.s_[..., top * PATCH : bottom * PATCH, left * PATCH : right * PATCH]
     return Example(features[patches], targets[pixels], weights[pixels])
 
 
 class Remembering(nn.Module):
-    """The whole network, for tiles that come again and again."""
+    """The whole network with a feature cache, for validation tiles, which come again after every round."""
 
     def __init__(self, network: Logits) -> None:
         super().__init__()
         self.network = network
-        self.seen: dict[bytes, Tensor] = {}
+        self._features: dict[bytes, Tensor] = {}  # By the hash of the tile.
 
     def forward(self, tile: Tensor) -> Tensor:
         key = hashlib.sha256(tile.cpu().numpy().tobytes()).digest()
-        if key not in self.seen:
-            self.seen[key] = self.network.encoded(tile)
-        return self.network.corrected(self.network.learner(self.seen[key].to(tile.device)), tile)
+        if key not in self._features:
+            self._features[key] = self.network.encoded(tile)
+        logits = self.network.learner(self._features[key].to(tile.device))
+        return self.network.corrected(logits, tile)

@@ -3,20 +3,26 @@ import time
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from agriseg import InputError
 from agriseg.training.checkpoint import State
-from agriseg.training.fit import Example, Schedule, fit
+from agriseg.training.fit import UNKNOWN, Example, Schedule, compute_loss, fit
+
+EQUAL_WEIGHTS = (1, 1)
 
 
-def halves(rng):
+def draw_signs(rng):
+    """An easy task: the class of a pixel is the sign of its value."""
     inputs = rng.normal(size=(1, 8, 8)).astype(np.float32)
-    return Example(inputs, np.float32([inputs[0] <= 0, inputs[0] > 0]), np.ones((8, 8)))
+    positive = inputs[0] > 0
+    return Example(inputs, targets=np.float32([~positive, positive]), weights=np.ones((8, 8)))
 
 
-def fresh():
+def make_network():
+    """A tiny network, with the same weights every time."""
     torch.manual_seed(0)
-    return torch.nn.Sequential(torch.nn.Conv2d(1, 4, 3, padding=1), torch.nn.Conv2d(4, 2, 3, padding=1))
+    return nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.Conv2d(4, 2, 3, padding=1))
 
 
 def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
@@ -24,63 +30,78 @@ def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
         if done > 0.55:
             raise KeyboardInterrupt
 
-    arguments = halves, (1, 1), Schedule(batch=2, rate=0.1, steps=40)
-    fit(unbroken := fresh(), *arguments, tmp_path / "a")
+    schedule = Schedule(batch=2, rate=0.1, steps=40)
+    unbroken = make_network()
+    fit(unbroken, draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
-        fit(fresh(), *arguments, tmp_path / "b", progress=interrupt)
-    seen = []
-    fit(resumed := fresh(), *arguments, tmp_path / "b", progress=seen.append)
-    assert len(seen) == 17
+        fit(make_network(), draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "broken", progress=interrupt)
+    resumed = make_network()
+    later_steps = []
+    fit(resumed, draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "broken", progress=later_steps.append)
+
+    assert len(later_steps) == 17
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
-    example = halves(np.random.default_rng(1))
-    assert (resumed(torch.tensor(example.inputs)).argmax(0).numpy() == example.targets[1]).mean() > 0.9
+    example = draw_signs(np.random.default_rng(1))
+    predicted = resumed(torch.tensor(example.inputs)).argmax(dim=0).numpy()
+    assert (predicted == example.targets[1]).mean() > 0.9
 
 
 def test_the_best_weights_are_kept_and_not_the_last(tmp_path):
-    seen = []
+    scored = []
 
-    def validate(network):
-        seen.append(network[0].weight.clone())
-        return -abs(len(seen) - 3)
+    def favour_third_round(network):
+        scored.append(network[0].weight.clone())
+        return -abs(len(scored) - 3)
 
-    fit(network := fresh(), halves, (1, 1), Schedule(2, 0.1, steps=24), tmp_path / "a", validate=validate)
-    assert len(seen) > 5 and torch.equal(network[0].weight, seen[2])
+    network = make_network()
+    schedule = Schedule(batch=2, rate=0.1, steps=24)
+    fit(network, draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "checkpoint", validate=favour_third_round)
+    assert len(scored) > 5
+    assert torch.equal(network[0].weight, scored[2])
 
 
-def test_a_steady_schedule_keeps_the_batch_norms_statistics(tmp_path):
-    network = torch.nn.Sequential(torch.nn.BatchNorm2d(1), torch.nn.Conv2d(1, 2, 1))
+@pytest.mark.parametrize("frozen", [True, False])
+def test_batch_norm_statistics_can_be_frozen(tmp_path, frozen):
+    network = nn.Sequential(nn.BatchNorm2d(1), nn.Conv2d(1, 2, 1))
     example = Example(np.full((1, 4, 4), 9, "f4"), np.full((2, 4, 4), 0.5, "f4"), np.ones((4, 4), "f4"))
-    for steady in (True, False):
-        fit(network, lambda _: example, (1, 1), Schedule(2, 1e-3, 3, steady=steady), tmp_path / str(steady))
-        assert bool(network[0].running_mean == 0) == steady
+    schedule = Schedule(batch=2, rate=1e-3, steps=3, steady=frozen)
+    fit(network, lambda _: example, EQUAL_WEIGHTS, schedule, tmp_path / "checkpoint")
+    assert bool(network[0].running_mean == 0) == frozen
 
 
 def test_a_time_budget_ends_the_run(tmp_path, monkeypatch):
-    clock, state = [0.0], State()
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    schedule = Schedule(2, 0.1, seconds=60)
-    fit(
-        fresh(),
-        halves,
-        (1, 1),
-        schedule,
-        tmp_path / "a",
-        state=state,
-        progress=lambda _: clock.insert(0, clock[0] + 2),
-    )
+    now = 0.0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+
+    def wait_2_s(_):
+        nonlocal now
+        now += 2
+
+    state = State()
+    schedule = Schedule(batch=2, rate=0.1, seconds=60)
+    fit(make_network(), draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "a", state=state, progress=wait_2_s)
     assert state.step == 30
 
 
 def test_class_weights_do_not_inflate_a_class(tmp_path):
-    def blind(rng):
+    def draw_blank(rng):
+        """With nothing to see, a network can learn only how common each class is."""
         rare = rng.random((16, 16)) < 0.2
         return Example(np.zeros((1, 16, 16), np.float32), np.float32([~rare, rare]), np.ones((16, 16)))
 
-    fit(network := torch.nn.Conv2d(1, 2, 1), blind, (0.2, 2), Schedule(2, 0.1, steps=150), tmp_path / "a")
-    assert network.bias.softmax(0)[1].item() == pytest.approx(0.2, abs=0.04)
+    network = nn.Conv2d(1, 2, 1)
+    fit(network, draw_blank, (0.2, 2), Schedule(batch=2, rate=0.1, steps=150), tmp_path / "checkpoint")
+    assert network.bias.softmax(dim=0)[1].item() == pytest.approx(0.2, abs=0.04)
+
+
+def test_an_unknown_extra_map_adds_nothing_to_the_loss():
+    logits = torch.tensor([1.0, 2.0, 3.0]).view(1, 3, 1, 1)
+    targets = torch.tensor([0.0, 1.0, UNKNOWN]).view(1, 3, 1, 1)
+    weights = torch.ones(1, 1, 1), torch.ones(2)
+    assert compute_loss(logits, targets, *weights) == compute_loss(logits[:, :2], targets[:, :2], *weights)
 
 
 def test_a_damaged_checkpoint_gets_a_message(tmp_path):
-    (tmp_path / "a").write_text("cut short")
+    (tmp_path / "checkpoint").write_text("cut short")
     with pytest.raises(InputError, match="damaged"):
-        State.load(tmp_path / "a")
+        State.load(tmp_path / "checkpoint")

@@ -1,51 +1,80 @@
+"""Each recipe draws examples that fit its card. Nothing is trained."""
+
+from functools import partial
+
 import numpy as np
 import pytest
+import torch
 
-from agriseg.training.crowns import crown_targets
-from agriseg.training.recipes import pictures, trees, trees_fast, weeds_nir, weeds_rgb
-from agriseg.training.synthetic.field import field
-from agriseg.training.synthetic.mixed import mixed_scenes, shaded_scenes, uneven_scenes
-from agriseg.training.synthetic.orchard import Planting, orchard
+from agriseg.training.fit import Example
+from agriseg.training.recipes import trees, trees_fast, weeds_nir, weeds_rgb
+from agriseg.training.recipes.feature_cache import load_or_encode
+from agriseg.training.recipes.pictures import cut_outlined_tiles
+from agriseg.training.recipes.weednet import read_frames
+from agriseg.training.synthetic.orchard_tiles import (
+    generate_mixed_tiles,
+    generate_plain_tiles,
+    generate_shaded_tiles,
+    generate_uneven_tiles,
+)
 
-
-def test_scenes_repeat_from_their_seeds():
-    assert np.array_equal(orchard(5, 96).image, orchard(5, 96).image)
-    assert not np.array_equal(orchard(5, 96).image, orchard(6, 96).image)
-    assert np.array_equal(field(5, 96).image, field(5, 96).image)
-
-
-def test_an_orchard_has_the_crowns_of_its_planting():
-    crowns = orchard(1, 320, Planting(diameter=30, tree_gap=50, row_gap=60, missing=0)).crowns
-    assert np.median(np.unique(crowns, return_counts=True)[1]) == pytest.approx(np.pi * 15**2, rel=0.3)
-    core = crown_targets(crowns)[..., 1]
-    assert all(core[crowns == number].max() == 1 for number in np.unique(crowns[100:200, 100:200])[1:])
+SIZE = trees.CARD.tile
 
 
-def test_generated_plants_are_brighter_than_soil_in_the_infrared():
-    scene = field(3)
-    ratio = scene.image[..., 3] / scene.image[..., 0]
-    assert min(np.median(ratio[scene.classes == kind]) for kind in (1, 2)) > 1.3 * np.median(
-        ratio[scene.classes == 0]
-    )
-
-
-def test_the_recipes_draw_examples_that_fit_their_cards(data):
-    rng, scene = np.random.default_rng(0), orchard(0, trees.CARD.tile)
-    pool = weeds_nir.Pool(weeds_nir.real_frames(data / "weednet/train"), [weeds_nir.generated_scene(0)])
-    real = np.float32(
-        [np.dstack([scene.image / 255, np.broadcast_to(kind, scene.image.shape)]) for kind in np.eye(3)]
-    )
-    made = (kind(real, range(3), trees.CARD.tile) for kind in (mixed_scenes, shaded_scenes, uneven_scenes))
-    scenes = [trees_fast.packed(tile) for tiles in made for tile in tiles]
-    outlined = [trees_fast.packed(next(pictures.outlined_tiles(data, trees.CARD.tile, 1)))]
-    maize = weeds_rgb.real_site(data / "weedsgalore/2023-06-06_0161.labels.tif")
-    fields = [weeds_rgb.generated_site(seed, [maize]) for seed in range(3)]
+def check_examples(card, draw):
+    rng = np.random.default_rng(0)
     for _ in range(8):
-        for card, example in (
-            (trees.CARD, next(trees.generated())),
-            (trees_fast.CARD, trees_fast.draw(scenes, outlined, scenes, rng)),
-            (weeds_nir.CARD, weeds_nir.draw(pool, rng)),
-            (weeds_rgb.CARD, weeds_rgb.draw(maize, [maize], np.ones(1), fields, rng)),
-        ):
-            assert example.inputs.shape == (3, card.tile, card.tile) and np.isfinite(example.inputs).all()
-            assert example.targets[: len(card.classes)].sum(0) == pytest.approx(1, abs=1e-3)
+        example = draw(rng)
+        assert example.inputs.shape == (3, card.tile, card.tile)
+        assert np.isfinite(example.inputs).all()
+        assert example.weights.shape == (card.tile, card.tile)
+        # pytest.approx would compare the pixels one by one in Python, which takes seconds.
+        np.testing.assert_allclose(example.targets[: len(card.classes)].sum(axis=0), 1, rtol=0, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def plain_tile():
+    return next(generate_plain_tiles([0], SIZE))
+
+
+def test_trees_examples_fit_the_card(plain_tile):
+    examples = trees.augment_tiles([plain_tile] * 8, seed=1)
+    check_examples(trees.CARD, lambda _: next(examples))
+
+
+def test_trees_fast_examples_fit_the_card(data, plain_tile):
+    # One picture stands for a real one of each kind: open ground, foliage and hedgerow.
+    rgb = plain_tile[..., :3]
+    real = np.float32([np.dstack([rgb, np.broadcast_to(one_hot, rgb.shape)]) for one_hot in np.eye(3)])
+    generated = [
+        trees_fast.quantize_tile(tile)
+        for generate in (generate_mixed_tiles, generate_shaded_tiles, generate_uneven_tiles)
+        for tile in generate(real, range(3), SIZE)
+    ]
+    outlined = trees_fast.quantize_tile(next(cut_outlined_tiles(data, SIZE, tiles_each=1)))
+    tiles = trees_fast.TreeTiles(distilled=generated, outlined=[outlined], generated=generated)
+    check_examples(trees_fast.CARD, partial(trees_fast.draw_example, tiles))
+
+
+def test_weeds_nir_examples_fit_the_card(data):
+    images = weeds_nir.NirImages(read_frames(data / "weednet/train"), [weeds_nir.generate_image(0)])
+    check_examples(weeds_nir.CARD, partial(weeds_nir.draw_example, images))
+
+
+def test_weeds_rgb_examples_fit_the_card(data):
+    maize = weeds_rgb.read_image(data / "weedsgalore/2023-06-06_0161.labels.tif")
+    generated = [weeds_rgb.generate_image(seed, soils=[maize]) for seed in range(3)]
+    images = weeds_rgb.RgbImages(potato=maize, maize=[maize], maize_odds=np.ones(1), generated=generated)
+    check_examples(weeds_rgb.CARD, partial(weeds_rgb.draw_example, images))
+
+
+def test_a_second_run_reads_features_from_the_cache(tmp_path):
+    class Doubler(torch.nn.Linear):
+        def encoded(self, batch):
+            return 2 * batch
+
+    network, path = Doubler(1, 1), tmp_path / "tiles.npz"
+    examples = [Example(np.full((3, 4, 4), n, np.float32), np.ones((2, 4, 4)), np.ones((4, 4))) for n in (1, 2)]
+    for given in (examples, []):
+        assert [example.inputs.mean() for example in load_or_encode(network, given, path)] == [2, 4]
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,26 +1,25 @@
-"""Real pictures for the tree models, all of them model-labelled.
+"""Real pictures for the tree models, cut into tiles. All of them are model-labelled.
 
 SAM 2.1 (tiny) outlined the trees in NEON's boxes; an outline is sure if SAM rated it above 0.76. In other
-pictures a vision-language model marked some hundreds of spots as open ground, foliage or hedgerow, and a
-linear probe on DINOv2's features spreads those marks over whole tiles.
+pictures a vision-language model marked some hundreds of spots as open ground, foliage or hedgerow.
 """
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
 from ...core.io.raster.files import open_raster
 from ...core.io.raster.radiometry import typical_level
 from ...core.models.card import Credit
-from ...core.models.networks.dino import LAYERS, PATCH, WIDTH
-from ..augment import view
+from ...core.models.channels import CEILING
+from ..augment import MIDTONE, view
 from ..crowns import crown_targets
-from ..synthetic.paint import blur, log_uniform
+from ..synthetic.paint import Range, blur, log_uniform
 
 SOURCES = (
     Credit("NEON plots", "NEON; boxes by B. Weinstein, weecology/DeepForest", "images CC0; boxes MIT"),
@@ -30,72 +29,92 @@ SOURCES = (
     Credit("Caliterra, model-labelled", "OpenDroneMap", "CC0"),
     Credit("Brighton Beach, model-labelled", "P. Toffanin", "BSD-2-Clause"),
 )
-SPOTS = Path(__file__).parents[2] / "resources" / "labels" / "model-labelled-spots.csv"
-OUTLINES = SPOTS.with_name("model-labelled-outlines.csv")  # Columns and rows in turn.
-CROWN_PIXELS = 45
-KINDS = ("open", "foliage", "hedge")
-# Pictures, tiles cut from each, and the zoom that brings their trees to an orchard's size.
-UNLABELLED = (
-    ("unlabelled/southtyrol*.jpg", 2, (0.9, 1.8)),
-    ("unlabelled/boruszyn*.jpg", 8, (0.5, 1.3)),
-    ("unlabelled/brighton*.jpg", 8, (0.4, 0.9)),
-    ("unlabelled/caliterra*.jpg", 6, (0.35, 0.8)),
+LABELS = Path(__file__).parents[2] / "resources" / "labels"
+SPOTS = LABELS / "model-labelled-spots.csv"
+OUTLINES = LABELS / "model-labelled-outlines.csv"  # An outline gives a column and a row for each vertex.
+
+KNOWN_PLANE = 5  # Of an outlined tile.
+CROWN_PIXELS = 45  # Outlined pictures are zoomed until their crowns are about this wide.
+SPOT_KINDS = ("open", "foliage", "hedge")
+SPOT_RADIUS = 5  # Pixels of the picture.
+
+
+class PictureSet(NamedTuple):
+    pattern: str  # In the data folder.
+    tiles_each: int
+    zooms: Range  # These bring its trees to the size of an orchard's.
+
+
+SPOTTED_SETS = (
+    PictureSet("unlabelled/southtyrol*.jpg", tiles_each=2, zooms=(0.9, 1.8)),
+    PictureSet("unlabelled/boruszyn*.jpg", tiles_each=8, zooms=(0.5, 1.3)),
+    PictureSet("unlabelled/brighton*.jpg", tiles_each=8, zooms=(0.4, 0.9)),
+    PictureSet("unlabelled/caliterra*.jpg", tiles_each=6, zooms=(0.35, 0.8)),
 )
 
 
-def picture(path: Path) -> np.ndarray:
+def cut_outlined_tiles(data: Path, size: int, tiles_each: int) -> Iterator[np.ndarray]:
+    """Tiles of NEON's pictures, with planes last: red, green, blue, canopy, core, and 1 where those are known."""
+    rng = np.random.default_rng(7)
+    for name, outlines in groupby(_read_table(OUTLINES), key=lambda outline: outline["picture"]):
+        image = _read_picture(data / "neon" / name)
+        crowns, sure = _rasterize_outlines(outlines, image.shape[:2])
+        # Not every tree has a box, so only the ground beside a sure crown is known to be ground.
+        near_sure = blur(sure, sigma=5) > 0.03
+        far_from_unsure = blur((crowns > 0) & ~sure, sigma=4) < 0.03
+        labels = [crown_targets(crowns), near_sure & far_from_unsure]
+
+        _, areas = np.unique(crowns[sure], return_counts=True)
+        diameter = 2 * np.sqrt(np.median(areas) / np.pi)
+        for _ in range(tiles_each):
+            zoom = float(np.clip(CROWN_PIXELS / diameter * rng.lognormal(0, 0.2), 0.4, 1.2))
+            antialiased = blur(image, sigma=0.35 / zoom)
+            yield view(rng, np.dstack([antialiased, *labels]), size, zoom)
+
+
+def cut_spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:
+    """Tiles with planes last: red, green, blue, and one for each of SPOT_KINDS that is 1 on its spots.
+
+    Each picture is scaled as a mosaic is for a network, so a tile serves as input just as it is.
+    """
+    rng = np.random.default_rng(2)
+    spots = _read_table(SPOTS)
+    for pattern, tiles_each, zooms in SPOTTED_SETS:
+        for path in sorted(data.glob(pattern)):
+            image = _read_picture(path)
+            image *= np.float32(MIDTONE / typical_level(image))
+            marks = _rasterize_spots([spot for spot in spots if spot["picture"] == path.name], image.shape[:2])
+            planes = np.dstack([image, marks])
+            for _ in range(tiles_each):
+                yield view(rng, planes, size, zoom=log_uniform(rng, *zooms)).clip(0, CEILING)
+
+
+def _read_table(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def _read_picture(path: Path) -> np.ndarray:
     with open_raster(str(path)) as dataset:
         return np.dstack(dataset.read((1, 2, 3))) / np.float32(255)
 
 
-def outlined_tiles(data: Path, size: int, each: int) -> Iterator[np.ndarray]:
-    """Image, targets and known pixels. Not every tree has a box, so only the ground beside a crown is known."""
-    rng, rows = np.random.default_rng(7), csv.DictReader(OUTLINES.read_text().splitlines())
-    for name, trees in groupby(rows, lambda row: row["picture"]):
-        image, sure = picture(data / "neon" / name), [False]
-        crowns = np.zeros(image.shape[:2], np.int32)
-        for number, tree in enumerate(trees, 1):
-            cv2.fillPoly(crowns, [np.array(tree["outline"].split(), np.int32).reshape(-1, 2)], number)
-            sure.append(tree["sure"] == "1")
-        good = np.array(sure)[crowns]
-        known = (blur(good, 5) > 0.03) & (blur((crowns > 0) & ~good, 4) < 0.03)
-        width = 2 * np.sqrt(np.median(np.unique(crowns[good], return_counts=True)[1]) / np.pi)
-        targets = crown_targets(crowns)
-        for _ in range(each):
-            zoom = float(np.clip(CROWN_PIXELS / width * rng.lognormal(0, 0.2), 0.4, 1.2))
-            yield view(rng, np.dstack([blur(image, 0.35 / zoom), targets, known]), size, zoom)
+def _rasterize_outlines(
+    outlines: Iterable[dict[str, str]], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A raster with a number for each crown, and a mask of the crowns whose outlines are sure."""
+    crowns = np.zeros(shape, np.int32)
+    sure_by_number = [False]  # The ground is number 0.
+    for number, outline in enumerate(outlines, start=1):
+        vertices = np.array(outline["outline"].split(), np.int32).reshape(-1, 2)
+        cv2.fillPoly(crowns, [vertices], color=number)
+        sure_by_number.append(outline["sure"] == "1")
+    return crowns, np.array(sure_by_number)[crowns]
 
 
-def spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:
-    """Red, green, blue, and a plane for each kind that is 1 on its spots."""
-    rng, spots = np.random.default_rng(2), list(csv.DictReader(SPOTS.read_text().splitlines()))
-    for pattern, tiles, zooms in UNLABELLED:
-        for path in sorted(data.glob(pattern)):
-            image = picture(path)
-            marks = np.zeros_like(image)
-            for spot in (spot for spot in spots if spot["picture"] == path.name):
-                cv2.circle(
-                    marks, (int(spot["column"]), int(spot["row"])), 5, [spot["kind"] == k for k in KINDS], -1
-                )
-            planes = np.dstack([image * np.float32(0.4 / typical_level(image)), marks])
-            for _ in range(tiles):
-                yield view(rng, planes, size, log_uniform(rng, *zooms)).clip(0, 2)
-
-
-def spread(tiles: np.ndarray, encoded: list[np.ndarray]) -> np.ndarray:
-    """The probability of each kind, last, at every pixel of every tile."""
-    deep, middle = slice(WIDTH, WIDTH * len(LAYERS)), slice(PATCH // 2, None, PATCH)
-    marks = tiles[:, middle, middle, 3:]
-    marked = marks.max(3) > 0.9
-    inputs = torch.tensor(
-        np.concatenate([e[deep][:, at].T for e, at in zip(encoded, marked, strict=True)])
-    ).float()
-    probe, kinds = torch.nn.Linear(inputs.shape[1], len(KINDS)), torch.tensor(marks[marked].argmax(1))
-    optimizer = torch.optim.Adam(probe.parameters(), 1e-3, weight_decay=0.3)
-    for _ in range(300):
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(probe(inputs), kinds).backward()
-        optimizer.step()
-    with torch.no_grad():
-        maps = (probe(torch.tensor(e[deep]).float().permute(1, 2, 0)).softmax(2).numpy() for e in encoded)
-        return np.stack([cv2.resize(each, tiles.shape[1:3]) for each in maps])
+def _rasterize_spots(spots: Iterable[dict[str, str]], shape: tuple[int, int]) -> np.ndarray:
+    marks = np.zeros((*shape, len(SPOT_KINDS)), np.float32)
+    for spot in spots:
+        centre = int(spot["column"]), int(spot["row"])
+        one_hot = [spot["kind"] == kind for kind in SPOT_KINDS]
+        cv2.circle(marks, centre, SPOT_RADIUS, color=one_hot, thickness=cv2.FILLED)
+    return marks

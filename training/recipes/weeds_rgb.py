@@ -1,7 +1,7 @@
 """`weeds-rgb`: the improved FCN-8s on a potato field, maize tiles and generated fields.
 
-Two real fields are few, and a network could tell their plants by the soil around them. So plants are
-also cut out and laid on other ground, and generated crops grow on real soil.
+Two real fields are few, and a network could tell their plants by the soil around them. So plants are also cut out
+and laid on other ground, which is copy-paste augmentation, and generated crops grow on real soil.
 """
 
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from numpy.random import Generator
 
 from ...core.models.card import Card, Credit
 from ...core.models.networks import Logits
-from ..augment import as_mapped, other_colours, other_lens, view
+from ..augment import other_colours, other_lens, simulate_mosaic_tile, view
 from ..fit import Example, Schedule, fit
-from ..synthetic.field import CROP, WEED, field
-from ..synthetic.paint import blur, log_uniform, over
-from .command import Trained, run
+from ..synthetic.field import field
+from ..synthetic.paint import blend, blur, log_uniform
+from ..synthetic.plants import CROP, WEED
+from .command import Trained, run_recipe
 
 CARD = Card(
     name="weeds-rgb",
@@ -37,87 +38,130 @@ CARD = Card(
 )
 SCHEDULE = Schedule(steps=6000, batch=4, rate=4e-3)
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
-BOLDNESS = 0.4  # Log odds for weed: a missed one costs more than a false one.
-GENERATED_SCENES = 800
-GENERATED_SHARE = 0.3
-# The rest is kept for scoring.
+WEED_BIAS = 0.4  # Log odds, added after training: a missed weed costs more than a false one.
+
+GENERATED_SEEDS = range(800)  # Each gives one field.
+GENERATED_SIZE = 384  # Pixels a side.
+GENERATED_SHARE = 0.3  # Of the examples.
+PASTE_ODDS = (0.5, 0.3, 0.2)  # That a real tile gets the plants of no other tile, of one, and of two.
+ON_PLANT_SHARE = 0.85  # Of the tiles, which are cut around a plant, since most of a young field is soil.
+PLANT_PIXEL_STEP = 20  # One plant pixel in this many is kept as a place to cut a tile.
+
+# The potato field's later rows of pixels and these maize tiles are held out for scoring.
 POTATO_ROWS = 2400
 MAIZE_KEPT_OUT = ("2023-05-25_0750", "2023-05-30_0720", "2023-06-06_0736")
 
+COLOURS, PLANTS = np.s_[..., :3], np.s_[..., 3:]  # The planes red, green and blue; and crop and weed.
+
+
+class LabelledImage:
+    """A real or generated field to cut tiles from."""
+
+    def __init__(self, rgb: np.ndarray, classes: np.ndarray, pixel_cm: float) -> None:
+        masks = [classes == CROP, classes == WEED]
+        self.planes = np.dstack([rgb, *(mask * np.uint8(255) for mask in masks)])  # In bytes.
+        self.pixel_cm = pixel_cm
+        # For each kind of plant that it holds: the columns and rows of some of its pixels.
+        self.plant_pixels = [np.argwhere(mask)[::PLANT_PIXEL_STEP, ::-1] for mask in masks if mask.any()]
+
+    def cut_tile(self, rng: Generator, pixel_cm: float) -> np.ndarray:
+        """A random tile with pixels of this size, from 0 to 1. It lies around crop as often as around weed."""
+        centre = None
+        if self.plant_pixels and rng.random() < ON_PLANT_SHARE:
+            pixels = self.plant_pixels[rng.integers(len(self.plant_pixels))]
+            plant = pixels[rng.integers(len(pixels))]
+            offset_cm = rng.uniform(-0.4, 0.4, size=2) * CARD.tile * pixel_cm
+            centre = plant + offset_cm / self.pixel_cm
+        zoom = self.pixel_cm / pixel_cm
+        return view(rng, self.planes, CARD.tile, zoom, centre) / np.float32(255)
+
 
 @dataclass(frozen=True)
-class Site:
-    planes: np.ndarray  # Red, green, blue, crop and weed, in bytes.
-    pixel_cm: float
-    plants: tuple[np.ndarray, ...]  # Columns and rows of some pixels of crop, and of weed.
-
-    @classmethod
-    def of(cls, rgb: np.ndarray, classes: np.ndarray, pixel_cm: float) -> Site:
-        planes = np.dstack([rgb, *((classes == kind) * np.uint8(255) for kind in (CROP, WEED))])
-        spots = (np.argwhere(classes == kind)[::20, ::-1] for kind in (CROP, WEED))
-        return cls(planes, pixel_cm, tuple(found for found in spots if len(found)))
-
-    def view(self, rng: Generator, size: int, pixel_cm: float) -> np.ndarray:
-        """Most views hold a plant, since most of a young field is soil."""
-        centre = None
-        if self.plants and rng.random() < 0.85:
-            spots = self.plants[rng.integers(len(self.plants))]
-            centre = spots[rng.integers(len(spots))] + rng.uniform(-0.4, 0.4, 2) * size * pixel_cm / self.pixel_cm
-        return view(rng, self.planes, size, self.pixel_cm / pixel_cm, centre) / np.float32(255)
-
-
-def real_site(labels: Path, rows: int | None = None) -> Site:
-    with rasterio.open(labels) as classes, rasterio.open(str(labels).replace(".labels", "")) as image:
-        return Site.of(np.dstack(image.read())[:rows], classes.read(1)[:rows], image.res[0] * 100)
-
-
-def generated_site(seed: int, real: list[Site]) -> Site:
-    rng = np.random.default_rng(seed)
-    pixel_cm, ground = log_uniform(rng, 0.35, 1.0), None
-    if rng.random() < 0.5:
-        tile = view(rng, real[rng.integers(len(real))].planes, 384, rng.uniform(0.7, 1.3)) / np.float32(255)
-        plants = (blur(tile[..., 3:].sum(2), 3) > 0.02).view(np.uint8)
-        ground = over(tile[..., :3], np.median(tile[::8, ::8, :3], (0, 1)), blur(plants, 1.5))
-    scene = field(seed, 384, pixel_cm, ground)
-    return Site.of((scene.image[..., :3] * 255).clip(0, 255).astype(np.uint8), scene.classes, pixel_cm)
-
-
-def draw(potato: Site, maize: list[Site], odds: np.ndarray, generated: list[Site], rng: Generator) -> Example:
-    size = CARD.tile
-
-    def real() -> np.ndarray:
-        if rng.random() < 0.5:
-            return potato.view(rng, size, log_uniform(rng, 0.42, 0.75) if rng.random() < 0.8 else 1.0)
-        pixel_cm = log_uniform(rng, 0.19, 0.35) if rng.random() < 0.65 else log_uniform(rng, 0.35, 0.9)
-        return maize[rng.choice(len(maize), p=odds)].view(rng, size, pixel_cm)
-
-    if rng.random() < GENERATED_SHARE:
-        site = generated[rng.integers(len(generated))]
-        tile = site.view(rng, size, site.pixel_cm * rng.uniform(0.8, 1.15))
-    else:
-        tile = real()
-        for _ in range(rng.choice(3, p=[0.5, 0.3, 0.2])):
-            top = real()
-            plants = top[..., 3:].sum(2)
-            tile[..., :3] = over(tile[..., :3], top[..., :3], blur(plants, 0.8))
-            tile[..., 3:] = tile[..., 3:] * (1 - plants[..., None]) + top[..., 3:]
-    image = other_colours(rng, tile[..., :3]) if rng.random() < 0.7 else tile[..., :3]
-    inputs, valid = as_mapped(rng, CARD, other_lens(rng, image, softest=1.0))
-    classes = np.stack([1 - tile[..., 3:].sum(2), tile[..., 3], tile[..., 4]])
-    return Example(inputs, classes, valid * np.float32(1))
+class RgbImages:
+    potato: LabelledImage
+    maize: list[LabelledImage]
+    maize_odds: np.ndarray  # The probability of each.
+    generated: list[LabelledImage]
 
 
 def train(data: Path, work: Path) -> Trained:
-    potato = real_site(data / "potato/field.labels.tif", POTATO_ROWS)
-    tiles = sorted(data.glob("weedsgalore/*.labels.tif"))
-    maize = [real_site(path) for path in tiles if not path.name.startswith(MAIZE_KEPT_OUT)]
-    generated = [generated_site(seed, [potato] * 3 + maize[:6]) for seed in range(GENERATED_SCENES)]
-    cover = np.array([np.sqrt(site.planes[::8, ::8, 3:].mean()) for site in maize])
-    network, sample = Logits(CARD), partial(draw, potato, maize, cover / cover.sum(), generated)
-    fit(network, sample, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
-    network.state_dict()["body.head.0.bias"].view(3, 4)[WEED] += BOLDNESS
-    return network, sample
+    draw = partial(draw_example, prepare_images(data))
+    network = Logits(CARD)
+    fit(network, draw, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
+    # The head ends in a pixel shuffle, so each class has a bias for each pixel of a 2 x 2 square.
+    biases = network.state_dict()["body.head.0.bias"].view(len(CARD.classes), 4)
+    biases[WEED] += WEED_BIAS
+    return Trained(network, draw)
+
+
+def prepare_images(data: Path) -> RgbImages:
+    potato = read_image(data / "potato/field.labels.tif", rows=POTATO_ROWS)
+    maize_labels = sorted(data.glob("weedsgalore/*.labels.tif"))
+    maize = [read_image(path) for path in maize_labels if not path.name.startswith(MAIZE_KEPT_OUT)]
+    # Maize tiles with more plants are drawn more often.
+    odds = np.array([np.sqrt(image.planes[::8, ::8][PLANTS].mean()) for image in maize])
+    soils = [potato] * 3 + maize[:6]  # A third of the real soil is the potato field's.
+    generated = [generate_image(seed, soils) for seed in GENERATED_SEEDS]
+    return RgbImages(potato, maize, odds / odds.sum(), generated)
+
+
+def read_image(labels: Path, rows: int | None = None) -> LabelledImage:
+    """Read NAME.labels.tif and the NAME.tif beside it, or only their first `rows`."""
+    with rasterio.open(labels) as classes, rasterio.open(str(labels).replace(".labels", "")) as image:
+        rgb = np.dstack(image.read())
+        return LabelledImage(rgb[:rows], classes.read(1)[:rows], pixel_cm=image.res[0] * 100)
+
+
+def generate_image(seed: int, soils: list[LabelledImage]) -> LabelledImage:
+    """A generated field, which half of the time grows on the soil of one of these real ones."""
+    rng = np.random.default_rng(seed)
+    pixel_cm = log_uniform(rng, 0.35, 1.0)
+    backdrop = _cut_bare_soil(rng, soils[rng.integers(len(soils))]) if rng.random() < 0.5 else None
+    scene = field(seed, GENERATED_SIZE, pixel_cm, backdrop)
+    rgb = (scene.image[COLOURS] * 255).clip(0, 255).astype(np.uint8)
+    return LabelledImage(rgb, scene.classes, pixel_cm)
+
+
+def draw_example(images: RgbImages, rng: Generator) -> Example:
+    if rng.random() < GENERATED_SHARE:
+        image = images.generated[rng.integers(len(images.generated))]
+        tile = image.cut_tile(rng, pixel_cm=image.pixel_cm * rng.uniform(0.8, 1.15))
+    else:
+        tile = _cut_real_tile(rng, images)
+        for _ in range(rng.choice(len(PASTE_ODDS), p=PASTE_ODDS)):
+            _paste_plants(tile, source=_cut_real_tile(rng, images))
+
+    rgb = other_colours(rng, tile[COLOURS]) if rng.random() < 0.7 else tile[COLOURS]
+    inputs, valid = simulate_mosaic_tile(rng, CARD, other_lens(rng, rgb, softest=1.0))
+    crop, weed = np.moveaxis(tile[PLANTS], 2, 0)
+    soil = 1 - (crop + weed)
+    return Example(inputs, np.stack([soil, crop, weed]), weights=valid.astype(np.float32))
+
+
+def _cut_bare_soil(rng: Generator, image: LabelledImage) -> np.ndarray:
+    """An RGB picture of a real field, with its plants painted over in its median colour."""
+    tile = view(rng, image.planes, GENERATED_SIZE, zoom=rng.uniform(0.7, 1.3)) / np.float32(255)
+    near_plants = blur(tile[PLANTS].sum(axis=2), sigma=3) > 0.02
+    soil_colour = np.median(tile[::8, ::8][COLOURS], axis=(0, 1))
+    return blend(tile[COLOURS], soil_colour, opacity=blur(near_plants, sigma=1.5))
+
+
+def _cut_real_tile(rng: Generator, images: RgbImages) -> np.ndarray:
+    """Potato or maize, mostly near its own pixel size of 0.56 or 0.25 cm, and otherwise coarser."""
+    if rng.random() < 0.5:
+        pixel_cm = log_uniform(rng, 0.42, 0.75) if rng.random() < 0.8 else 1.0
+        return images.potato.cut_tile(rng, pixel_cm)
+    pixel_cm = log_uniform(rng, 0.19, 0.35) if rng.random() < 0.65 else log_uniform(rng, 0.35, 0.9)
+    maize = images.maize[rng.choice(len(images.maize), p=images.maize_odds)]
+    return maize.cut_tile(rng, pixel_cm)
+
+
+def _paste_plants(tile: np.ndarray, source: np.ndarray) -> None:
+    """Lay the plants of `source` on `tile`, in place."""
+    cover = source[PLANTS].sum(axis=2)
+    tile[COLOURS] = blend(tile[COLOURS], source[COLOURS], opacity=blur(cover, sigma=0.8))
+    tile[PLANTS] = tile[PLANTS] * (1 - cover[..., None]) + source[PLANTS]
 
 
 if __name__ == "__main__":
-    run(CARD, train)
+    run_recipe(CARD, train)

@@ -1,91 +1,90 @@
-"""Random textures, colours and light, which the scene generators paint with."""
+"""Random textures and colours, and the few image operations that the scene generators paint with."""
 
 import colorsys
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
+
+
+class Palette(NamedTuple):
+    """A range of colours in HSV. Hue is in degrees; saturation and value run from 0 to 1."""
+
+    hue: Range
+    saturation: Range
+    value: Range
+
+    def draw(self, rng: Generator) -> np.ndarray:
+        """One of its colours, as red, green and blue."""
+        hue = rng.uniform(*self.hue) / 360
+        saturation = rng.uniform(*self.saturation)
+        value = rng.uniform(*self.value)
+        return np.array(colorsys.hsv_to_rgb(hue, saturation, value), np.float32)
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """A random number whose logarithm is uniform, so that each doubling between the limits is as likely."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma).reshape(image.shape)
+def make_noise(rng: Generator, size: int, *, grain: float, octaves: int = 3, falloff: float = 0.7) -> np.ndarray:
+    """Fractal value noise of shape (size, size), with a standard deviation of 1.
 
-
-def noise(rng: Generator, size: int, grain: float, octaves: int = 3, falloff: float = 0.7) -> np.ndarray:
-    """Fractal noise of unit spread, whose largest features are about `grain` pixels wide."""
+    Its largest features are about `grain` pixels wide. Each further octave adds features of half the width, at
+    `falloff` times the strength.
+    """
     total = np.zeros((size, size), np.float32)
     for octave in range(octaves):
         cells = min(size, int(size * 2**octave / grain) + 2)
-        layer = rng.standard_normal((cells, cells), dtype=np.float32)
-        total += falloff**octave * cv2.resize(layer, (size, size), interpolation=cv2.INTER_CUBIC)
-        if cells == size:
+        lattice = rng.standard_normal((cells, cells), dtype=np.float32)
+        total += falloff**octave * cv2.resize(lattice, (size, size), interpolation=cv2.INTER_CUBIC)
+        if cells == size:  # Nothing can be finer than the pixels.
             break
     return total / total.std()
 
 
-def grain(rng: Generator, size: int) -> np.ndarray:
-    """Speckle as fine as the pixels, in patches. Ground has it as much as leaves do."""
-    strength = 0.2 * rng.random() ** 2 * np.exp(0.35 * noise(rng, size, 40))
-    return strength * noise(rng, size, rng.uniform(1.2, 3.5), 2, 1.0)
+def make_bumps(rng: Generator, size: int, *, radius: float) -> np.ndarray:
+    """Packed round bumps with creases between them, like tufts of foliage, with mean 0 and standard deviation 1.
 
-
-def bumps(rng: Generator, size: int, radius: float) -> np.ndarray:
-    """Packed round bumps with creases between them, like tufts of foliage; zero mean, unit spread."""
-    empty = rng.random((size, size), dtype=np.float32) > 1 / (3 * radius**2)
-    empty[tuple(rng.integers(size, size=2))] = False
-    relief = -(np.minimum(cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, 5), 2 * radius) ** 1.5)
+    This is cellular noise (Worley 1996): the relief falls with the distance to the nearest of some random peaks.
+    """
+    area_per_peak = 3 * radius**2
+    off_peak = rng.random((size, size), dtype=np.float32) > 1 / area_per_peak
+    row, column = rng.integers(size, size=2)
+    off_peak[row, column] = False  # There must be at least one peak.
+    distance = cv2.distanceTransform(off_peak.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    relief = -(np.minimum(distance, 2 * radius) ** 1.5)
     return (relief - relief.mean()) / relief.std()
 
 
-def ramp(values: np.ndarray) -> np.ndarray:
-    """A soft step from 0 to 1 around zero."""
-    return np.clip(values * 0.5 + 0.5, 0, 1)
+def make_axes(size: int, angle: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's signed distance from the centre of a square, along and across a direction.
 
-
-def colour(rng: Generator, hue: Range, saturation: Range, value: Range) -> np.ndarray:
-    """Red, green and blue from 0 to 1; `hue` is in degrees."""
-    hsv = rng.uniform(*hue) / 360, rng.uniform(*saturation), rng.uniform(*value)
-    return np.array(colorsys.hsv_to_rgb(*hsv), np.float32)
-
-
-def over(below: np.ndarray, above: np.ndarray, opacity: np.ndarray) -> np.ndarray:
-    return below + (above - below) * opacity[..., None].astype(np.float32, copy=False)
-
-
-def axes(size: int, angle: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's distance from the centre, along and across a direction."""
+    The `angle` turns clockwise from the right, since rows count downwards.
+    """
     y, x = np.mgrid[:size, :size].astype(np.float32) - size / 2
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     return x * cos + y * sin, y * cos - x * sin
 
 
-def shadows(height: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
-    """1 where something taller hides the sun, which shines from `azimuth`. Heights are in pixels."""
-    slope = float(np.tan(elevation))
-    horizon, step = height, 1.0
-    # Each pass doubles the distance over which obstacles are seen.
-    while step < height.max() / slope + 1:
-        shift = np.array([[1, 0, -step * np.cos(azimuth)], [0, 1, -step * np.sin(azimuth)]])
-        horizon = np.maximum(horizon, cv2.warpAffine(horizon, shift, height.shape[::-1]) - step * slope)
-        step *= 2
-    return np.clip(horizon - height - 0.3, 0, 1)
+def blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur in float32, which also takes masks."""
+    return cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma).reshape(image.shape)
 
 
-def silhouettes(
-    height: np.ndarray, opacity: np.ndarray, azimuth: float, elevation: float, depth: float
-) -> np.ndarray:
-    """The shadows on flat ground of things that fill only the top `depth` of their height."""
-    rows, columns = np.nonzero((height > 0) & (opacity > 0.7))
-    shade = np.zeros(height.shape, np.float32)
-    for share in np.linspace(1 - depth, 1, 10):
-        reach = height[rows, columns] * share / np.tan(elevation)
-        y, x = ((at - reach * way(azimuth)).round().astype(int) for at, way in ((rows, np.sin), (columns, np.cos)))
-        inside = (np.minimum(y, x) >= 0) & (np.maximum(y, x) < len(height))
-        shade[y[inside], x[inside]] = 1
-    return shade
+def soft_step(values: np.ndarray) -> np.ndarray:
+    """A mask with soft edges: 0 where `values` are below -1, 1 where they are above 1, and linear between."""
+    return np.clip(values * 0.5 + 0.5, 0, 1)
+
+
+def blend(below: np.ndarray, above: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    """Alpha compositing. Either layer may be an image or one colour; `opacity` has a value for each pixel."""
+    return below + (above - below) * opacity[..., None].astype(np.float32, copy=False)
+
+
+def vary_brightness(image: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    """An image, or one colour, times the exponential of `texture`: where that is 0.1, about 10 % brighter."""
+    return image * np.exp(texture)[..., None]
