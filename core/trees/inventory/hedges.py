@@ -1,75 +1,128 @@
-"""Hedgerows, in which single trees cannot be told apart."""
+"""Hedgerows, in which single trees cannot be told apart.
+
+A long shape is replaced by a string of places, so that rows are found in the same way as for single trees:
+
+     ___________________       ________
+    ( .   .   .   .   . )     ( .    . )
+     -------------------       --------
+    |------ hedge ------| gap |- hedge-|
+
+Shapes are in metres, and places are complex: see `places`.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from ...io.vector.shapes import centroids
-from .lattice import as_xy
+from .places import as_xy
 from .tree_rows import TreeRows
 
-LONG, LONGER_THAN_USUAL = 2.2, 1.8  # A length over the shape's own width, and over the layer's typical one.
-SHORTEST_GAP_M = 0.5
-REGULAR = 0.7  # The share of links that are whole steps, in rows of single trees.
+# A shape is a stretch of hedge if it is longer than both of these.
+LONG_OWN_WIDTHS = 2.2
+LONG_USUAL_WIDTHS = 1.8  # Of the layer's median width.
+VERTICES_PER_SLICE = 4  # Along each side of a stretch, at least.
+
+SHORTEST_GAP_M = 0.5  # Shapes that are closer than this touch.
+WHOLE_STEP_TOLERANCE = 0.28  # In steps.
+# These are shares of a block's links.
+REGULAR_SHARE = 0.7  # Single trees have at least this many of a whole number of steps.
+WITHIN_SHAPE_SHARE = 0.35  # A hedge has more that stay within one shape,
+TOUCHING_SHARE = 0.6  # or else is irregular, and has more between shapes that touch.
 
 
-def stand_ins(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A place for each crown, but a string of places along a stretch of hedge; and the shape of each."""
-    places, area = centroids(shapes) @ [1, 1j], shapely.area(shapes)
-    length = 2 * shapely.minimum_bounding_radius(shapes)
-    usual = np.median(area / length) * 4 / np.pi if len(shapes) else 0
-    long = (length**2 > LONG * area * 4 / np.pi) & (length > LONGER_THAN_USUAL * usual)
-    strings = [_string(shape, usual) for shape in shapes[long]]
-    owners = np.repeat(np.flatnonzero(long), [len(string) for string in strings])
-    return np.concatenate([places[~long], *strings]), np.r_[np.flatnonzero(~long), owners]
+class BlockKinds(NamedTuple):
+    """Indexed by block number. The number 0, for trees in no block, is of neither kind."""
+
+    hedge: np.ndarray
+    regular: np.ndarray  # Single trees at whole steps, among which missing ones can be told.
 
 
-def _string(shape: shapely.Geometry, step: float) -> np.ndarray:
-    outline = shapely.get_coordinates(shapely.segmentize(shape, step / 4)) @ [1, 1j]
-    way = np.exp(0.5j * np.angle(((outline - outline.mean()) ** 2).sum()))
-    along, across = as_xy(outline / way).T
-    count = max(2, round(np.ptp(along) / step))
-    slices = ((along - along.min()) / np.ptp(along) * count).astype(int).clip(max=count - 1)
-    low, high = np.full((2, count), [[np.inf], [-np.inf]])
-    np.minimum.at(low, slices, across)
-    np.maximum.at(high, slices, across)
-    middles, found = along.min() + (np.arange(count) + 0.5) * np.ptp(along) / count, high >= low
-    return (middles[found] + 0.5j * (low[found] + high[found])) * way
+def place_crowns(crowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One place for each crown, but a string of them for a stretch of hedge; and the index of each one's crown."""
+    centres = centroids(crowns) @ [1, 1j]
+    area = shapely.area(crowns)
+    length = 2 * shapely.minimum_bounding_radius(crowns)
+    # A shape's width is that of an ellipse with its area and length: area / length * 4 / pi.
+    usual_width = np.median(area / length) * 4 / np.pi if len(crowns) else 0
+    is_narrow = length**2 > LONG_OWN_WIDTHS * area * 4 / np.pi
+    is_long = is_narrow & (length > LONG_USUAL_WIDTHS * usual_width)
+
+    strings = [_trace_midline(shape, usual_width) for shape in crowns[is_long]]
+    string_owners = np.repeat(np.flatnonzero(is_long), [len(string) for string in strings])
+    return np.concatenate([centres[~is_long], *strings]), np.r_[np.flatnonzero(~is_long), string_owners]
 
 
-def kinds(chains: TreeRows, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each block number: whether it is hedge, and whether it is single trees at whole steps.
+def _trace_midline(shape: shapely.Geometry, spacing_m: float) -> np.ndarray:
+    """Places about `spacing_m` apart along a long shape: the middles of slices across its principal axis."""
+    outline = shapely.get_coordinates(shapely.segmentize(shape, spacing_m / VERTICES_PER_SLICE)) @ [1, 1j]
+    # Squared, the offsets towards both ends point one way. Half the angle of their sum is that of the axis.
+    squared_offsets = (outline - outline.mean()) ** 2
+    axis = np.exp(0.5j * np.angle(squared_offsets.sum()))
+    along, across = as_xy(outline / axis).T
 
-    `shapes` has one for each of the chains' trees.
+    length = np.ptp(along)
+    count = max(2, round(length / spacing_m))
+    slices = ((along - along.min()) / length * count).astype(int).clip(max=count - 1)
+    right_side = np.full(count, np.inf)
+    left_side = np.full(count, -np.inf)
+    np.minimum.at(right_side, slices, across)
+    np.maximum.at(left_side, slices, across)
+
+    filled = np.isfinite(left_side)  # A shape of several parts may have empty slices.
+    middle_along = along.min() + (np.arange(count) + 0.5) * length / count
+    middle_across = (right_side[filled] + left_side[filled]) / 2
+    return (middle_along[filled] + 1j * middle_across) * axis
+
+
+def classify_blocks(rows: TreeRows, shapes: np.ndarray) -> BlockKinds:
+    """Which blocks are hedges, and which are regular. `shapes` has the crown of each tree, in row order."""
+    links, strides = rows.links, rows.strides
+    link_block = rows.block[links]
+    size = rows.block.max(initial=0) + 1
+    block_links = np.maximum(np.bincount(link_block, minlength=size), 1)
+
+    def share_by_block(which_links: np.ndarray) -> np.ndarray:
+        return np.bincount(link_block, which_links, minlength=size) / block_links
+
+    whole_steps = strides.round()
+    is_whole = (whole_steps >= 1) & (abs(strides - whole_steps) < WHOLE_STEP_TOLERANCE)
+    start, end = shapes[links], shapes[links + 1]
+    evenly_spaced = share_by_block(is_whole) >= REGULAR_SHARE
+    long_shapes = share_by_block(start == end) > WITHIN_SHAPE_SHARE
+    touching = share_by_block(shapely.dwithin(start, end, SHORTEST_GAP_M)) > TOUCHING_SHARE
+    hedge = long_shapes | (touching & ~evenly_spaced)
+    return BlockKinds(hedge, evenly_spaced & ~hedge)
+
+
+def trace_hedgerow(
+    places: np.ndarray, shapes: np.ndarray, excused: np.ndarray
+) -> list[tuple[str, shapely.Geometry]]:
+    """One row as lines, each with its kind: "hedge" or "gap".
+
+    `places` and their `shapes` are in order along the row. `excused` says for each place whether an opening after
+    it is no gap, as on a track.
     """
-    links, strides = chains.links, chains.strides
-
-    def share(which: np.ndarray) -> np.ndarray:
-        blocks, size = chains.block[links], chains.block.max(initial=0) + 1
-        return np.bincount(blocks, which, size) / np.maximum(np.bincount(blocks, minlength=size), 1)
-
-    regular = share((abs(strides - strides.round()) < 0.28) & (strides > 0.5)) >= REGULAR
-    touching = share(shapely.dwithin(shapes[links], shapes[links + 1], SHORTEST_GAP_M))
-    hedge = (share(shapes[links] == shapes[links + 1]) > 0.35) | (~regular & (touching > 0.6))
-    return hedge, regular & ~hedge
-
-
-def stretches(places: np.ndarray, shapes: np.ndarray, on_track: np.ndarray) -> list[tuple[str, shapely.Geometry]]:
-    """One hedgerow as lines of hedge and of gap. `on_track` has a value for each link."""
-    points, lines = as_xy(places), []
+    points = as_xy(places)
     bridges = shapely.shortest_line(shapes[:-1], shapes[1:])
-    start, run = 0, [_tip(points[0], points[1], shapes[0])]
-    for link in np.flatnonzero(shapely.length(bridges) >= SHORTEST_GAP_M).tolist():
-        leaves, resumes = shapely.get_coordinates(bridges[link])
-        lines.append(("hedge", shapely.LineString([*run, *points[start : link + 1], leaves])))
-        lines += [] if on_track[link] else [("gap", bridges[link])]
-        start, run = link + 1, [resumes]
-    return [
-        *lines,
-        ("hedge", shapely.LineString([*run, *points[start:], _tip(points[-1], points[-2], shapes[-1])])),
-    ]
+    lines = []
+    first = 0  # The first place of the stretch that is being traced,
+    begins = _find_tip(points[0], points[1], shapes[0])  # and the point at which its line begins.
+    for last in np.flatnonzero(shapely.length(bridges) >= SHORTEST_GAP_M).tolist():
+        ends, resumes = shapely.get_coordinates(bridges[last])
+        lines.append(("hedge", shapely.LineString([begins, *points[first : last + 1], ends])))
+        if not excused[last]:
+            lines.append(("gap", bridges[last]))
+        first = last + 1
+        begins = resumes
+    ends = _find_tip(points[-1], points[-2], shapes[-1])
+    lines.append(("hedge", shapely.LineString([begins, *points[first:], ends])))
+    return lines
 
 
-def _tip(end: np.ndarray, before: np.ndarray, shape: shapely.Geometry) -> np.ndarray:
-    """Where the row's line leaves its last shape."""
-    way = (end - before) / np.linalg.norm(end - before)
-    return end + way * ((shapely.get_coordinates(shape) - end) @ way).max()
+def _find_tip(end: np.ndarray, before: np.ndarray, shape: shapely.Geometry) -> np.ndarray:
+    """The line from `before` through `end`, carried on as far as the shape reaches. Points are (x, y)."""
+    outwards = (end - before) / np.linalg.norm(end - before)
+    reach_m = ((shapely.get_coordinates(shape) - end) @ outwards).max()
+    return end + outwards * reach_m

@@ -1,7 +1,6 @@
 """An orchard's layout, from its crowns: blocks, rows, positions, missing trees and hedges."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,23 @@ import shapely
 from geopandas import GeoDataFrame
 
 from ...io.vector.layer import make_layer
-from . import gaps, hedges
-from .lattice import Lattice, as_xy, find_nearest
-from .tree_rows import TreeRows
+from .gaps import Gaps, find_missing_trees
+from .groups import starts_run
+from .hedges import BlockKinds, classify_blocks, place_crowns, trace_hedgerow
+from .lattice import fit_lattice
+from .places import as_xy
+from .tracks import find_tracks
+from .tree_rows import TreeRows, link_rows
 
-ROOM = 0.55  # Steps from a missing tree to the nearest standing one, at least.
-IN_VIEW = 0.2  # Steps from a missing tree to the edge of the mapped ground, at least.
+NORTH = 1j
 
 
 @dataclass(frozen=True)
 class Planting:
-    numbers: pd.DataFrame  # Each crown's block, row and position; missing where it is in no row.
-    missing: GeoDataFrame
-    lines: GeoDataFrame
-    blocks: list[list[Any]]  # A table, whose first row names the columns.
+    numbers: pd.DataFrame  # Each crown's block, row and position. They are empty for a crown in no row.
+    missing: GeoDataFrame  # A point for each missing tree, with its block, row and position.
+    lines: GeoDataFrame  # Rows, stretches of hedge and their gaps, with block, row, kind and length_m.
+    blocks: list[list[Any]]  # A table to show to the user, whose first row names the columns.
     regular: np.ndarray  # Whether each crown is in a block of even spacing, where missing trees can be told.
 
     @classmethod
@@ -31,108 +33,106 @@ class Planting:
         cls, crowns: np.ndarray, direction: float | None = None, mapped: shapely.Geometry | None = None
     ) -> Planting:
         """`crowns` and the `mapped` ground are in metres, and `direction` is in degrees clockwise from north."""
-        places, owners = hedges.stand_ins(crowns)
-        way = None if direction is None else 1j * np.exp(-1j * np.radians(direction))
-        chains = TreeRows.of(Lattice.of(places, way))
-        owners, links = owners[chains.trees], chains.links
-        hedge, regular = hedges.kinds(chains, crowns[owners])
-        on_track = gaps.tracks(chains) if len(links) else np.zeros(0, bool)
+        places, owners = place_crowns(crowns)
+        heading = None if direction is None else NORTH * np.exp(-1j * np.radians(direction))
+        rows = link_rows(fit_lattice(places, heading))
+        owners = owners[rows.trees]  # The crown of each tree in row order.
+        kinds = classify_blocks(rows, crowns[owners])
+        on_track = find_tracks(rows)
+        gaps = find_missing_trees(rows, crowns, kinds.regular, on_track, mapped)
 
-        counts = np.maximum(chains.strides.round() - 1, 0).astype(int) * (regular[chains.block[links]] & ~on_track)
-        missing = _vacant(
-            chains, crowns, gaps.spread(chains, counts), gaps.at_ends(chains) if len(links) else None, regular
-        )
-        if mapped:
-            missing = _in_view(chains, missing, mapped)
-            on_track = on_track | _out_of_view(chains, mapped)
-        position, vacant = _positions(chains, missing, hedge[chains.block] & (np.diff(owners, prepend=-1) == 0))
-        # A stretch of hedge has many places, and takes the numbers of its first.
-        numbers = pd.DataFrame(
-            {"block": chains.block, "row": chains.row, "position": position}, owners, dtype="Int32"
-        )
-        numbers = numbers[~numbers.index.duplicated()].reindex(range(len(crowns)))
-        fields = {"block": chains.block[missing.beside], "row": chains.row[missing.beside], "position": vacant}
-        points = make_layer(shapely.points(as_xy(missing.places)), fields).sort_values(["row", "position"])
-        lines = _lines(chains, crowns[owners], hedge, on_track)
-        blocks = numbers["block"].to_numpy(int, na_value=0)
-        table = _table(chains, blocks[blocks > 0], fields["block"], hedge, regular)
-        return cls(numbers, points, lines, table, np.append(False, regular[1:])[blocks])
+        continues_hedge = kinds.hedge[rows.block] & ~starts_run(owners)
+        tree_positions, gap_positions = _count_positions(rows, gaps, continues_hedge)
+        numbers = _number_crowns(rows, tree_positions, owners, len(crowns))
+        missing = _mark_gaps(rows, gaps, gap_positions)
+
+        excused = on_track | _leaves_view(rows, mapped)
+        lines = _draw_rows(rows, crowns[owners], kinds, excused)
+        blocks = _describe_blocks(rows, kinds, numbers, missing)
+        regular = kinds.regular[numbers["block"].to_numpy(int, na_value=0)]
+        return cls(numbers, missing, lines, blocks, regular)
 
 
-def _in_view(chains: TreeRows, missing: gaps.Gaps, mapped: shapely.Geometry) -> gaps.Gaps:
-    """Nothing is known to be missing where nothing was mapped."""
-    points, edge = shapely.points(as_xy(missing.places)), mapped.boundary
-    shapely.prepare([mapped, edge])
-    margin = IN_VIEW * abs(chains.lattice.step[chains.trees[missing.beside]])
-    seen = shapely.contains(mapped, points) & ~shapely.dwithin(edge, points, margin)
-    return gaps.Gaps(*(part[seen] for part in missing))
+def _count_positions(rows: TreeRows, gaps: Gaps, continues_hedge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the trees and of the gaps, from 1 in each row. A stretch of hedge counts once."""
+    tree_count = len(rows.trees)
+    trees = pd.DataFrame({"beside": np.arange(tree_count), "steps": 0, "counts": ~continues_hedge})
+    vacant = pd.DataFrame({"beside": gaps.beside, "steps": gaps.steps, "counts": True})
+    places = pd.concat([trees, vacant], ignore_index=True).sort_values(["beside", "steps"])
+
+    running = places["counts"].cumsum()
+    at_row_start = running.groupby(rows.row[places["beside"]]).transform("first")
+    positions = (running - at_row_start + 1).sort_index().to_numpy(int)
+    return positions[:tree_count], positions[tree_count:]
 
 
-def _out_of_view(chains: TreeRows, mapped: shapely.Geometry) -> np.ndarray:
+def _number_crowns(rows: TreeRows, positions: np.ndarray, owners: np.ndarray, crown_count: int) -> pd.DataFrame:
+    """A stretch of hedge has many places, and takes the numbers of its first."""
+    numbers = pd.DataFrame({"block": rows.block, "row": rows.row, "position": positions}, owners, dtype="Int32")
+    return numbers[~numbers.index.duplicated()].reindex(range(crown_count))
+
+
+def _mark_gaps(rows: TreeRows, gaps: Gaps, positions: np.ndarray) -> GeoDataFrame:
+    fields = {"block": rows.block[gaps.beside], "row": rows.row[gaps.beside], "position": positions}
+    return make_layer(shapely.points(as_xy(gaps.places)), fields).sort_values(["row", "position"])
+
+
+def _leaves_view(rows: TreeRows, mapped: shapely.Geometry | None) -> np.ndarray:
     """For each link, whether it leaves the mapped ground."""
-    ends = chains.lattice.places[chains.trees[np.column_stack([chains.links, chains.links + 1])]]
+    if not mapped:
+        return np.zeros(len(rows.links), bool)
+    shapely.prepare(mapped)
+    ends = rows.places[np.column_stack([rows.links, rows.links + 1])]
     return ~shapely.covers(mapped, shapely.linestrings(as_xy(ends)))
 
 
-def _vacant(
-    chains: TreeRows, crowns: np.ndarray, within: gaps.Gaps, ends: gaps.Gaps | None, regular: np.ndarray
-) -> gaps.Gaps:
-    """The gaps that have room for a tree."""
-    if not ends:
-        return within
-    found, lattice = gaps.Gaps(*map(np.concatenate, zip(within, ends, strict=True))), chains.lattice
-    room = find_nearest(lattice.places, found.places, 1)[0][:, 0] > ROOM * abs(
-        lattice.step[chains.trees[found.beside]]
-    )
-    # Boxes overlap their neighbours' places, so only a crown's middle rules one out.
-    spot, crown = shapely.STRtree(crowns).query(points := shapely.points(as_xy(found.places)), "within")
-    depth = shapely.distance(points[spot], shapely.boundary(crowns[crown]))
-    room[spot[depth > 0.2 * np.sqrt(shapely.area(crowns[crown]))]] = False
-    return gaps.Gaps(*(part[room & regular[chains.block[found.beside]]] for part in found))
+def _draw_rows(rows: TreeRows, shapes: np.ndarray, kinds: BlockKinds, excused: np.ndarray) -> GeoDataFrame:
+    """A line for each row of trees, or several for a hedgerow. A link that is `excused` is no gap in a hedge."""
+    places = rows.places
+    excused_after = np.zeros(len(places), bool)
+    excused_after[rows.links] = excused
+
+    records = []
+    for span in rows.spans:
+        block, row = rows.block[span.start], rows.row[span.start]
+        if len(places[span]) < 2:
+            continue
+        if kinds.hedge[block]:
+            parts = trace_hedgerow(places[span], shapes[span], excused_after[span])
+        else:
+            parts = [("row", shapely.LineString(as_xy(places[span])))]
+        records += [(block, row, kind, line) for kind, line in parts]
+
+    fields = pd.DataFrame(records, columns=["block", "row", "kind", "line"]).astype({"block": int, "row": int})
+    lines = fields.pop("line").to_numpy()
+    return make_layer(lines, fields.assign(length_m=shapely.length(lines).round(2)))
 
 
-def _positions(chains: TreeRows, missing: gaps.Gaps, repeated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Along each row from 1, of the trees and of the gaps. A `repeated` place is more of one stretch of hedge."""
-    count = len(chains.trees)
-    beside, steps = np.r_[np.arange(count), missing.beside], np.r_[np.zeros(count, int), missing.steps]
-    order, positions = np.lexsort((steps, beside)), np.zeros(len(beside), int)
-    counted, row = np.cumsum(np.r_[~repeated, np.ones(len(missing.steps), bool)][order]), chains.row[beside[order]]
-    positions[order] = counted - counted[np.searchsorted(row, row)] + 1
-    return positions[:count], positions[count:]
-
-
-def _lines(chains: TreeRows, shapes: np.ndarray, hedge: np.ndarray, on_track: np.ndarray) -> GeoDataFrame:
-    places, crossing = chains.lattice.places[chains.trees], np.isin(np.arange(len(shapes)), chains.links[on_track])
-    found, starts = [], np.flatnonzero(np.diff(chains.row, prepend=0, append=0))
-    for start, end in pairwise(starts):
-        if end - start > 1 and hedge[chains.block[start]]:
-            found += [
-                (start, *line)
-                for line in hedges.stretches(places[start:end], shapes[start:end], crossing[start:end])
-            ]
-        elif end - start > 1:
-            found.append((start, "row", shapely.LineString(as_xy(places[start:end]))))
-    first, kinds, lines = np.array(found, object).reshape(-1, 3).T
-    at = first.astype(int)
-    fields = {"block": chains.block[at], "row": chains.row[at], "kind": kinds}
-    return make_layer(lines, {**fields, "length_m": shapely.length(lines).round(2)})
-
-
-def _table(
-    chains: TreeRows, crowns: np.ndarray, missing: np.ndarray, hedge: np.ndarray, regular: np.ndarray
+def _describe_blocks(
+    rows: TreeRows, kinds: BlockKinds, numbers: pd.DataFrame, missing: GeoDataFrame
 ) -> list[list[Any]]:
-    table: list[list[Any]] = [
-        ["block", "rows", "trees", "missing", "direction (°)", "in the row (m)", "between rows (m)"]
-    ]
-    trees, vacant = (np.bincount(blocks, minlength=len(hedge)).tolist() for blocks in (crowns, missing))
-    for block, (start, end) in enumerate(pairwise(np.flatnonzero(np.diff(chains.block, prepend=0, append=0))), 1):
-        step, width = chains.lattice.step[chains.trees[start:end]], chains.lattice.width[chains.trees[start:end]]
-        rows, bearing = int(np.ptp(chains.row[start:end])) + 1, round(90 - np.angle(step.mean(), deg=True)) % 180
-        spacings = (
-            "hedge" if hedge[block] else f"{np.median(abs(step)):.1f}",
-            f"{np.median(width):.1f}" * (rows > 1),
-        )
-        table.append(
-            [block, rows, trees[block], vacant[block] if regular[block] else "not determined", bearing, *spacings]
-        )
-    return table
+    trees = pd.DataFrame({"row": rows.row, "step": rows.step, "step_m": abs(rows.step), "width_m": rows.width})
+    by_block = trees.groupby(rows.block)
+    row_count = by_block["row"].nunique()
+    blocks = row_count.index
+    tree_count = numbers["block"].value_counts().reindex(blocks, fill_value=0)
+    missing_count = missing["block"].value_counts().reindex(blocks, fill_value=0)
+    spacings = by_block[["step_m", "width_m"]].median().map("{:.1f}".format)
+    table = pd.DataFrame(
+        {
+            "block": blocks,
+            "rows": row_count,
+            "trees": tree_count,
+            "missing": missing_count.astype(object).where(kinds.regular[blocks], "not determined"),
+            "direction (°)": [_measure_bearing(steps.to_numpy()) for _, steps in by_block["step"]],
+            "in the row (m)": spacings["step_m"].mask(kinds.hedge[blocks], "hedge"),
+            "between rows (m)": spacings["width_m"].where(row_count > 1, ""),
+        }
+    )
+    return [list(table.columns), *table.to_dict("split")["data"]]
+
+
+def _measure_bearing(steps: np.ndarray) -> int:
+    """Whole degrees clockwise from north, from 0 to 179."""
+    from_east = np.angle(steps.mean(), deg=True)
+    return round(90 - from_east) % 180

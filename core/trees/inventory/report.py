@@ -1,20 +1,20 @@
-"""An orchard's summary as one page for a grower: totals, a map, histograms and a table."""
+"""An orchard's summary as one page for a grower: totals, a map, histograms and a table.
+
+This works out what the page shows. The template `orchard.html` lays it out.
+"""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 import pandas as pd
 import shapely
 
 from ...io.pages import embed_png, write_page
 from ...io.vector.shapes import centroids
+from .report_map import MISSING_COLOUR, SIZE_COLOURS, MapView, draw_map
 
-MAP_PIXELS, BITS = (1400, 800), 4
-SIZES = ("#d9c15a", "#7fb356", "#26734d")  # Small, usual and large crowns.
-SMALL, LARGE = 0.6, 1.4  # Of the median area.
-MISSING, LINE = "#d1352b", "#555555"
+# The columns of the summary that are shown, each with its heading and format.
 COLUMNS = {
     "count": ("Trees", ",d"),
     "missing": ("Missing", ",d"),
@@ -26,8 +26,22 @@ COLUMNS = {
     "height_m": ("Height (m)", ".1f"),
     "ndvi": ("NDVI", ".2f"),
 }
-CHARTS = {"diam_m": "Crown diameter (m)", "height_m": "Height (m)", "ndvi": "Vigour (NDVI)"}
-MOST_ROWS = 14  # What fits on the page.
+MOST_ZONES = 14  # The rows of the table that fit on the page. Only these zones are named on the map.
+
+SMALL_CROWN, LARGE_CROWN = 0.6, 1.4  # As multiples of the median area.
+SCALE_BARS_ACROSS = 6  # At least this many scale bars would fit across the map.
+
+CAPTIONS = {"diam_m": "Crown diameter (m)", "height_m": "Height (m)", "ndvi": "Vigour (NDVI)"}
+CHARTED_PERCENTILES = (0.5, 99.5)  # Values beyond these count in the outermost bars.
+FEWEST_BARS = 8
+NARROWEST_RANGE = 0.1  # In the measure's own unit. Values that are all alike still need a width for their bar.
+ROUNDING_SLACK = 1.0001  # So that a limit that is a round number but for a rounding error counts as that number.
+
+
+class Histogram(NamedTuple):
+    caption: str
+    edges: list[float]
+    counts: list[int]
 
 
 def write_report(
@@ -40,84 +54,79 @@ def write_report(
     missing: np.ndarray,
     measures: pd.DataFrame,
 ) -> None:
-    """`zones` has their `names` and `shapes`, which like the others are in metres."""
-    columns, area = [name for name in COLUMNS if name in table], shapely.area(crowns)
-    rows = [
-        [name, *(_cell(table[c][row], COLUMNS[c][1]) for c in columns)]
-        for row, name in enumerate(zones["names"][:MOST_ROWS])
-    ]
-    sized = totals["area_m2"] is not None  # Trees may be mere points.
-    measured = measures if sized else measures.drop(columns="diam_m")
-    charts = {label: _histogram(measured[name].to_numpy()) for name, label in CHARTS.items() if name in measured}
-    typical = float(np.median(area)) if len(area) else 0.0
+    """Write the page. All shapes are in metres.
+
+    `zones` has their `kind`, "Block" or "Plot", and their `names` and `shapes`. `table` has a row for each zone,
+    and `measures` has one for each crown.
+    """
+    has_sizes = totals["area_m2"] is not None  # Trees may be mere points.
+    if not has_sizes:
+        measures = measures.drop(columns="diam_m")
+    shown = _format_table(table.head(MOST_ZONES), zones["kind"], zones["names"][:MOST_ZONES])
     write_page(
         path,
         "orchard.html",
         title=title,
         totals=totals,
-        heads=[zones["kind"], *(COLUMNS[name][0] for name in columns)],
-        rows=rows,
-        more=len(zones["names"]) - len(rows),
-        map=_map(zones, crowns, np.digitize(area, (SMALL * typical, LARGE * typical)), missing)
-        if len(area)
-        else None,
-        sized=sized,
-        colours=SIZES,
-        limits=(SMALL * typical, LARGE * typical),
-        missing=MISSING,
-        charts={label: chart for label, chart in charts.items() if chart},
+        map=_describe_map(zones, crowns, missing) if len(crowns) else None,
+        has_sizes=has_sizes,
+        size_colours=SIZE_COLOURS,
+        missing_colour=MISSING_COLOUR,
+        histograms=_make_histograms(measures),
+        table=shown,
+        rows_left_out=len(table) - len(shown),
     )
 
 
-def _cell(value: Any, style: str) -> str:
-    return "not determined" if pd.isna(value) else format(value, style)
+def _format_table(table: pd.DataFrame, kind: str, names: list[str]) -> pd.DataFrame:
+    """The table as text under its headings. The first column names the zones."""
+    text = pd.DataFrame({kind: names})
+    for name, (heading, style) in COLUMNS.items():
+        if name in table:
+            text[heading] = ["not determined" if pd.isna(value) else format(value, style) for value in table[name]]
+    return text
 
 
-def _histogram(values: np.ndarray) -> dict[str, Any] | None:
-    if not (values := values[np.isfinite(values)]).size:
-        return None
-    low, high = np.percentile(values, (0.5, 99.5))
-    step = _round_length(max(high - low, 0.1) / 8)
-    edges = np.arange(np.floor(low / step), np.floor(high / step) + 2) * step
-    return {"edges": edges.round(6).tolist(), "counts": np.histogram(values.clip(low, high), edges)[0].tolist()}
+def _describe_map(zones: dict[str, Any], crowns: np.ndarray, missing: np.ndarray) -> dict[str, Any]:
+    """The picture, and what the template writes on it and under it."""
+    area_m2 = shapely.area(crowns)
+    typical_m2 = float(np.median(area_m2))
+    small_m2, large_m2 = SMALL_CROWN * typical_m2, LARGE_CROWN * typical_m2
+    size_classes = np.digitize(area_m2, (small_m2, large_m2))
+
+    view = MapView.fit(np.r_[crowns, zones["shapes"]])
+    image = draw_map(view, crowns, size_classes, zones["shapes"], missing)
+    label_places = view.to_pixels(centroids(zones["shapes"][:MOST_ZONES])).tolist()
+    bar_m = _round_down(view.width / SCALE_BARS_ACROSS / view.pixels_per_m)
+    return {
+        "png": embed_png(image),
+        "width": view.width,
+        "height": view.height,
+        "labels": list(zip(zones["names"][:MOST_ZONES], label_places, strict=True)),
+        "bar_m": bar_m,
+        "bar_px": bar_m * view.pixels_per_m,
+        "small_m2": small_m2,
+        "large_m2": large_m2,
+    }
 
 
-def _round_length(most: float) -> float:
-    """1, 2 or 5 times a power of ten."""
-    power = 10 ** np.floor(np.log10(most))
-    return float(max(n * power for n in (1, 2, 5) if n * power <= most * 1.0001))
+def _make_histograms(measures: pd.DataFrame) -> list[Histogram]:
+    """One for each charted measure that has any values. The bars have round edges."""
+    histograms = []
+    for name, column in measures.filter(CAPTIONS).items():
+        values = column[np.isfinite(column)].to_numpy()
+        if not len(values):
+            continue
+        low, high = np.percentile(values, CHARTED_PERCENTILES)
+        bar_width = _round_down(max(high - low, NARROWEST_RANGE) / FEWEST_BARS)
+        first_bar, last_bar = np.floor(low / bar_width), np.floor(high / bar_width)
+        edges = np.arange(first_bar, last_bar + 2) * bar_width
+        counts, _ = np.histogram(values.clip(low, high), edges)
+        histograms.append(Histogram(CAPTIONS[name], edges.round(6).tolist(), counts.tolist()))
+    return histograms
 
 
-def _map(zones: dict[str, Any], crowns: np.ndarray, sizes: np.ndarray, missing: np.ndarray) -> dict[str, Any]:
-    west, south, east, north = shapely.total_bounds(np.r_[crowns, zones["shapes"]])
-    scale = 0.94 * min(MAP_PIXELS[0] / (east - west), MAP_PIXELS[1] / (north - south))
-    width, height = MAP_PIXELS[0], round(scale * (north - south) / 0.94) + 30
-    image = np.full((height, width, 3), 255, np.uint8)
-
-    def pixels(points: np.ndarray) -> np.ndarray:
-        return (points - ((west + east) / 2, (south + north) / 2)) * (scale, -scale) + (width / 2, height / 2 - 15)
-
-    def rings(shapes: np.ndarray) -> list[np.ndarray]:
-        points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(shapes)), return_index=True)
-        return (
-            np.split((pixels(points) * 2**BITS).astype(np.int32), np.flatnonzero(np.diff(ring)) + 1)
-            if len(ring)
-            else []
-        )
-
-    def colour(text: str) -> list[int]:
-        return list(bytes.fromhex(text[1:]))[::-1]
-
-    for size, text in enumerate(SIZES):
-        for ring in rings(crowns[sizes == size]):  # One by one, since overlaps would cancel.
-            cv2.fillPoly(image, [ring], colour(text), cv2.LINE_AA, BITS)
-    radius = np.sqrt(np.median(shapely.area(crowns)) / np.pi) * scale
-    if radius > 4:
-        cv2.polylines(image, rings(crowns), True, (255, 255, 255), 1, cv2.LINE_AA, BITS)
-    cv2.polylines(image, rings(zones["shapes"]), True, colour(LINE), 1, cv2.LINE_AA, BITS)
-    for x, y in pixels(centroids(missing)).astype(int).tolist():
-        size = int(np.clip(1.3 * radius, 3, 20))
-        cv2.drawMarker(image, (x, y), colour(MISSING), cv2.MARKER_TILTED_CROSS, size, 1 + (size > 6), cv2.LINE_AA)
-    labels = zip(zones["names"][:MOST_ROWS], pixels(centroids(zones["shapes"])).tolist(), strict=False)
-    bar = _round_length(width / 6 / scale)
-    return {"png": embed_png(image), "size": (width, height), "labels": list(labels), "bar": (bar, bar * scale)}
+def _round_down(limit: float) -> float:
+    """The largest number up to the limit that is 1, 2 or 5 times a power of ten."""
+    power = 10 ** np.floor(np.log10(limit))
+    return float(max(digit * power for digit in (1, 2, 5) if digit * power <= limit * ROUNDING_SLACK))

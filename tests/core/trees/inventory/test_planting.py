@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agriseg.core.io.vector.shapes import centroids
-from agriseg.core.trees.inventory.lattice import Lattice
+from agriseg.core.trees.inventory.lattice import fit_lattice
 from agriseg.core.trees.inventory.planting import Planting
 
 
@@ -157,5 +157,5 @@ def test_a_long_gap_in_a_curved_row_follows_the_curve():
 def test_more_trees_than_a_32_bit_index_of_their_steps_holds():
     """Every step of a scattered tree is a family of its own."""
     scattered = np.random.default_rng(0).uniform(100, 1000, (20_000, 2)) @ [1, 1j]
-    lattice = Lattice.of(np.r_[scattered, grid(8, 12).ravel()])
+    lattice = fit_lattice(np.r_[scattered, grid(8, 12).ravel()])
     assert (lattice.block[-96:] >= 0).all()
