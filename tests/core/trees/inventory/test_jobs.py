@@ -12,6 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agriseg import InputError, map_trees
+from agriseg.core.io.vector.layer import make_layer
+from agriseg.core.io.vector.notes import Notes
+from agriseg.core.io.vector.writer import write_layer
 from agriseg.core.pipelines import compare, measure, rows, summarize
 from agriseg.jobs import CompareJob, MeasureJob, RowsJob, SummarizeJob
 
@@ -93,9 +96,9 @@ def test_measure_after_edits(flight, layer, tmp_path, crs):
     found = read(
         measure.run(MeasureJob(layer(shapes, to=crs, **fields), tmp_path / "m.gpkg", mosaic=flight[0])).output
     )
-    assert (
-        found.tree_id.tolist() == [7, 8, 9, 2] and found.on_edge.tolist() == [0, 0, 0, 1] and found.is_valid.all()
-    )
+    assert found.tree_id.tolist() == [7, 8, 9, 2]
+    assert found.on_edge.tolist() == [0, 0, 0, 1]
+    assert found.is_valid.all()
     assert found.area_m2.tolist() == pytest.approx([4 * np.pi, np.pi, 2, 4], rel=0.005)
     assert found.ndvi.tolist() == pytest.approx([0.6, 0.6, -0.2, np.nan], nan_ok=True)
     assert found.note[0] == "<b>é" and found.age.isna().tolist() == [True, False, False, False]
@@ -142,11 +145,9 @@ def test_compare_keeps_ids_through_a_shift_even_of_nearly_one_tree(layer, tmp_pa
     kept, gone = (found[found.status == status] for status in ("kept", "lost"))
     assert sorted(gone.tree_id - 100) == sorted(lost) and (kept.tree_id - 100).tolist() == sorted(order[9:])
     assert np.allclose(kept.change_m2, 0.41, atol=0.01) and np.allclose(gone.change_m2, -4, atol=0.01)
-    assert (
-        found.tree_id.is_unique
-        and (kept.variety == "x").all()
-        and done.totals["shift_m"] == pytest.approx(far, abs=0.01)
-    )
+    assert found.tree_id.is_unique
+    assert (kept.variety == "x").all()
+    assert done.totals["shift_m"] == pytest.approx(far, abs=0.01)
     assert (
         gone.to_crs(32632).union_all().hausdorff_distance(shapely.union_all(orchard((), along, shift=shift)[lost]))
         < 0.01
@@ -194,9 +195,9 @@ def test_a_summary_by_plots_whose_names_stay_text(layer, tmp_path):
         SummarizeJob(layer(orchard(), "a<i>.gpkg"), tmp_path / "s.gpkg", plots=plots, missing=checked)
     )
     table, page = read(done.output), done.outputs["report"].read_text()
-    assert (
-        table["count"].sum() == 96 and table.missing.tolist() == [1, 0, 0] and table["plot"][1].startswith("Süd")
-    )
+    assert table["count"].sum() == 96
+    assert table.missing.tolist() == [1, 0, 0]
+    assert table["plot"][1].startswith("Süd")
     assert table.canopy_m2.tolist() == pytest.approx([5.5 * 32, 6.5 * 32, 0], abs=0.02)
     assert "Süd {{ 7 * 7 }}" in page and not any(text in page for text in ("<script", "<i>", "://"))
     plots = layer(halves[:1], "plots.gpkg", plot="=1+1")
@@ -247,6 +248,13 @@ def test_an_id_is_never_given_out_twice_in_a_chain_of_comparisons(layer, tmp_pat
         found = read(result)
         assert np.allclose(found[["x", "y"]], shapely.get_coordinates(shapely.centroid(found.geometry.values)))
     assert found.tree_id[found.status == "new"].tolist() == [96]
+
+
+def test_a_drawn_tree_does_not_get_the_id_of_one_that_is_long_gone(tmp_path):
+    trees = make_layer(orchard()[:3], {"tree_id": pandas.array([1, 2, None], "Int32")}, "EPSG:32632")
+    write_layer(tmp_path / "trees.gpkg", trees, "Polygon", Notes(last_id=500))
+    numbered = read(rows.run(RowsJob(tmp_path / "trees.gpkg", tmp_path / "r.gpkg")).output)
+    assert numbered.tree_id.tolist() == [1, 2, 501]
 
 
 def test_a_drift_across_the_mosaic_is_followed(layer, tmp_path):

@@ -1,5 +1,7 @@
 """Rows and missing trees, in plantings whose right answers are known and in real ones."""
 
+from collections import Counter
+
 import geopandas
 import numpy as np
 import pytest
@@ -29,7 +31,12 @@ def places_of(shapes):
     return centroids(shapes) @ [1, 1j]
 
 
+def find_missing(shapes, mapped=None):
+    return places_of(Planting.find(shapes, mapped=mapped).missing.geometry.to_numpy())
+
+
 def near(first, second, distance):
+    """For each of the first places, whether one of the second is within the distance."""
     return abs(first[:, None] - second).min(1, initial=np.inf) < distance
 
 
@@ -49,10 +56,8 @@ def test_rows_positions_and_gaps_at_any_angle_staggered_or_curved(turn, along, r
     for name, truth in zip(("row", "position"), np.indices(places.shape), strict=True):
         numbers, truth = found.numbers[name].fillna(0).to_numpy(int), truth[~gone]
         assert np.array_equal(numbers, truth + 1) or np.array_equal(numbers, truth.max() + 1 - truth)
-    assert (
-        len(found.missing.geometry.to_numpy()) == gone.sum()
-        and near(places[gone], places_of(found.missing.geometry.to_numpy()), 0.2 * along).all()
-    )
+    assert len(found.missing) == gone.sum()
+    assert near(places[gone], places_of(found.missing.geometry.to_numpy()), 0.2 * along).all()
 
 
 def test_square_planting_has_rows_the_long_way_unless_told():
@@ -75,7 +80,7 @@ def test_a_track_has_no_missing_trees_but_a_dead_patch_has(width, slope, rows):
     places = grid(rows, 70, jitter=0.1)
     gone = abs(places.real - 140 - slope * places.imag) < width / 2
     gone[1:3, 3:6] = True
-    found = places_of(Planting.find(crowns(places[~gone])).missing.geometry.to_numpy())
+    found = find_missing(crowns(places[~gone]))
     assert len(found) == 6 and near(found, places[1:3, 3:6].ravel(), 1).all()
 
 
@@ -85,7 +90,7 @@ def test_a_headland_at_any_angle_has_next_to_no_missing_trees(turn):
     inside = (grid(40, 60).ravel() - places.mean()) * np.exp(1j * turn)
     kept = (abs(inside.real) < 71) & (abs(inside.imag) < 60)
     # A corner that is cut off by one tree looks like a missing one.
-    assert len(Planting.find(crowns(places[kept])).missing.geometry.to_numpy()) <= 4
+    assert len(find_missing(crowns(places[kept]))) <= 4
 
 
 @pytest.mark.parametrize("pieces", [False, True])
@@ -98,9 +103,8 @@ def test_hedgerows_give_stretches_and_gap_lengths(pieces):
             hedges += list(shapely.box(cuts[:-1], 4 * row, cuts[1:], 4 * row + 1.4))
     found = Planting.find(np.array([shapely.affinity.rotate(hedge, 25, (0, 0)) for hedge in hedges]))
     lengths, kinds = found.lines["length_m"], found.lines["kind"]
-    assert sorted(lengths[kinds == "gap"]) == pytest.approx([3.5, 7], abs=0.01) and not len(
-        found.missing.geometry.to_numpy()
-    )
+    assert sorted(lengths[kinds == "gap"]) == pytest.approx([3.5, 7], abs=0.01)
+    assert found.missing.empty
     assert (kinds == "hedge").sum() == 8 and lengths[kinds == "hedge"].sum() == pytest.approx(349.5, rel=0.02)
     assert found.blocks[1][1:] == [6, len(hedges), "not determined", 65, "hedge", "4.0"]
 
@@ -110,14 +114,14 @@ def test_scattered_trees_make_no_rows(seed, count, room):
     places = np.random.default_rng(seed).uniform(0, 5 * count**0.5, (count, 2)) @ [1, 1j]
     crowded = np.triu(abs(places[:, None] - places) < room, 1).any(0)
     found = Planting.find(crowns(places[~crowded]))
-    assert found.numbers["row"].count() <= 0.05 * count and not len(found.missing.geometry.to_numpy())
+    assert found.numbers["row"].count() <= 0.05 * count
+    assert found.missing.empty
 
 
 def test_one_line_of_trees_is_one_row():
     found = Planting.find(crowns(np.delete(grid(1, 14).ravel(), 6)))
-    assert found.blocks[1][1:4] == [1, 13, 1] and places_of(found.missing.geometry.to_numpy()) == pytest.approx(
-        [24]
-    )
+    assert found.blocks[1][1:4] == [1, 13, 1]
+    assert places_of(found.missing.geometry.to_numpy()) == pytest.approx([24])
 
 
 REGULAR = [
@@ -128,29 +132,33 @@ REGULAR = [
 
 def test_trees_taken_out_of_real_orchards_are_found(data):
     """False gaps are those that are neither at a removed tree nor found in the whole orchard too."""
-    counts = np.zeros(5, int)
+    counts = Counter()
     for name in REGULAR:
         trees = np.array(geopandas.read_file(data / f"{name}.gpkg").make_valid())
         trees = shapely.transform(trees, lambda points: points - points.min(0))
-        places, own = places_of(trees), places_of(Planting.find(trees).missing.geometry.to_numpy())
+        places, own = places_of(trees), find_missing(trees)
         half = np.median(np.sort(abs(places[:, None] - places))[:, 1]) / 2
         inner = shapely.contains_xy(
             shapely.multipoints(centroids(trees)).convex_hull.buffer(-1.2 * half), *centroids(trees).T
         )
         for seed in range(100, 120):
             out = np.random.default_rng(seed).permutation(len(trees))[: round(0.05 * len(trees))]
-            found = places_of(Planting.find(np.delete(trees, out)).missing.geometry.to_numpy())
-            hit, false = near(places[out], found, half), ~near(found, np.r_[places[out], own], half)
-            counts += [len(out), hit.sum(), inner[out].sum(), hit[inner[out]].sum(), false.sum()]
-    print("\nremoved, found; of those inside the outer trees, found; false:", counts)
-    assert counts[3] >= 0.95 * counts[2] and counts[1] >= 0.85 * counts[0] and counts[4] <= 0.1 * counts[1]
+            found = find_missing(np.delete(trees, out))
+            hit = near(places[out], found, half)
+            false = ~near(found, np.r_[places[out], own], half)
+            counts.update(removed=len(out), found=hit.sum(), false=false.sum())
+            counts.update(removed_inside=inner[out].sum(), found_inside=hit[inner[out]].sum())
+    print("\n" + ", ".join(f"{name}: {count}" for name, count in counts.items()))
+    assert counts["found_inside"] >= 0.95 * counts["removed_inside"]
+    assert counts["found"] >= 0.85 * counts["removed"]
+    assert counts["false"] <= 0.1 * counts["found"]
 
 
 def test_a_long_gap_in_a_curved_row_follows_the_curve():
     places = grid(7, 40, bend=1 / 120)
     gone = np.zeros(places.shape, bool)
     gone[3, 16:23] = True
-    missing = places_of(Planting.find(crowns(places[~gone])).missing.geometry.to_numpy())
+    missing = find_missing(crowns(places[~gone]))
     assert len(missing) == 7 and near(places[gone], missing, 0.3).all()  # The chord passes 1.2 m away.
 
 
@@ -159,3 +167,72 @@ def test_more_trees_than_a_32_bit_index_of_their_steps_holds():
     scattered = np.random.default_rng(0).uniform(100, 1000, (20_000, 2)) @ [1, 1j]
     lattice = fit_lattice(np.r_[scattered, grid(8, 12).ravel()])
     assert (lattice.block[-96:] >= 0).all()
+
+
+@pytest.mark.parametrize("gone", [(3, 0), (3, 11), (0, 0), (6, 0)])
+def test_a_tree_is_missed_at_the_end_of_a_row_and_in_a_corner(gone):
+    places = grid(7, 12)
+    assert find_missing(crowns(places[places != places[gone]])) == pytest.approx([places[gone]], abs=0.01)
+
+
+@pytest.mark.parametrize(("radius", "missing"), [(4.5, 1), (8, 0)])
+def test_no_tree_is_missing_deep_under_the_crown_of_its_neighbour(radius, missing):
+    places = grid(7, 12)
+    trees = crowns(places).reshape(places.shape)
+    trees[3, 4] = crowns(places[3, 4], radius)[0]
+    assert len(find_missing(trees[places != places[3, 5]])) == missing
+
+
+def test_a_tree_that_stands_out_of_line_is_not_missing():
+    places = grid(7, 14, along=5, between=5.5)
+    places[3, 5] += 2.5j
+    found = Planting.find(crowns(places, 1))
+    assert found.numbers["row"].count() == places.size - 1
+    assert found.missing.empty
+
+
+def test_a_stray_tree_between_two_rows_is_no_row():
+    places = grid(7, 12)
+    numbers = Planting.find(crowns(np.append(places, places[3, 5] + 2 + 3j), 1)).numbers
+    assert numbers["row"].max() == 7
+    assert numbers.iloc[-1].isna().all()
+
+
+def test_no_tree_is_missing_from_rows_of_irregular_spacing():
+    along = np.random.default_rng(0).uniform(2, 6, (6, 40))
+    along[2, 20] = 12
+    places = along.cumsum(axis=1) + 12j * np.arange(6)[:, None]
+    found = Planting.find(crowns(places, 0.5), direction=90)
+    assert found.numbers["row"].count() > 0.9 * places.size
+    assert found.missing.empty
+
+
+@pytest.mark.parametrize(("distance", "missing"), [(0.5, 0), (1.5, 1)])
+def test_a_missing_tree_must_be_well_in_view(distance, missing):
+    places = grid(7, 12)
+    gone = places[3, 5]
+    hole = shapely.Point(gone.real, gone.imag + distance + 1).buffer(1)
+    mapped = shapely.box(-5, -5, 50, 42) - hole
+    assert len(find_missing(crowns(places[places != gone]), mapped)) == missing
+
+
+def hedge_gaps(broken_rows, mapped=None):
+    """The lengths of the gaps in twelve hedgerows, some of which are open from 28 to 33 m."""
+    hedges = [
+        shapely.box(start, 4 * row, end, 4 * row + 1.4)
+        for row in range(12)
+        for start, end in ([(0, 28), (33, 60)] if row in broken_rows else [(0, 60)])
+    ]
+    lines = Planting.find(np.array(hedges), mapped=mapped).lines
+    return lines["length_m"][lines["kind"] == "gap"].tolist()
+
+
+def test_a_hedge_has_no_gap_where_it_was_not_mapped():
+    everything = shapely.box(-5, -5, 65, 50)
+    assert hedge_gaps([2], everything) == [5]
+    assert hedge_gaps([2], everything - shapely.box(28, 7, 33, 10)) == []
+
+
+def test_a_track_through_hedges_is_no_gap():
+    assert hedge_gaps(range(3)) == [5, 5, 5]
+    assert hedge_gaps(range(9)) == []
