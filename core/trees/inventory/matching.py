@@ -34,20 +34,20 @@ LONGEST_REACH_M = 10
 
 
 def match_trees(
-    earlier: np.ndarray, later: np.ndarray, areas: tuple[np.ndarray, np.ndarray], max_shift: float
+    earlier: np.ndarray, later: np.ndarray, areas: tuple[np.ndarray, np.ndarray], max_shift_m: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the same trees in both flights, of shape (2, pairs); and the shift at each earlier tree.
 
-    `areas` has the crowns' m² in the earlier and in the later flight. `max_shift` is in metres, and 0 says that
+    `areas` has the crowns' m² in the earlier and in the later flight. `max_shift_m` is in metres, and 0 says that
     the flights line up. A shift leads from the earlier flight to the later.
     """
     if not len(earlier) or not len(later):
         return np.zeros((2, 0), int), np.zeros(len(earlier), complex)
     reach_m = _measure_reach(earlier, areas[0])
-    candidates = _vote_for_shifts(earlier, later, max_shift)
+    candidates = _vote_for_shifts(earlier, later, max_shift_m)
     scores = [_score_shift(shift, earlier, later, areas, reach_m) for shift in candidates]
     shifts = np.full(len(earlier), candidates[np.argmax(scores)])
-    if max_shift:
+    if max_shift_m:
         shifts = _follow_drift(earlier, later, shifts, reach_m)
     return _pair_nearest(earlier + shifts, later, reach_m), shifts
 
