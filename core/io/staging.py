@@ -168,5 +168,6 @@ def _check_replaceable(outputs: list[Output], inputs: InputFiles, overwrite: boo
 def _check_inputs_unchanged(outputs: list[Output], inputs: InputFiles) -> None:
     changed = inputs.find_changed()
     if changed:
-        shutil.rmtree(_blocks_folder(outputs[0]), ignore_errors=True)
+        for output in outputs:
+            shutil.rmtree(_blocks_folder(output), ignore_errors=True)
         raise InputError(f"{changed[0]} changed during the run, so the result would be mixed; run again.")

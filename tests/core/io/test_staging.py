@@ -15,6 +15,8 @@ import shapely
 
 from agriseg import InputError, map_trees
 from agriseg.core.io import commit
+from agriseg.core.io.inputs import InputFiles
+from agriseg.core.io.staging import stage_outputs
 from agriseg.core.io.vector.reader import read_layer
 
 
@@ -150,6 +152,14 @@ def test_a_mosaic_that_is_replaced_during_the_run_gives_no_result(run, raster, d
     with pytest.raises(InputError, match="changed during the run"):
         run(tmp_path / "out.gpkg", progress=replace)
     assert [*contents(tmp_path)] == ["mosaic.tif"]
+
+
+def test_a_changed_input_gets_a_message_in_a_job_that_writes_no_file(tmp_path):
+    labels = tmp_path / "labels.geojson"
+    labels.write_text("before")
+    inputs = InputFiles([str(labels)], mosaics=[], read_late=[str(labels)])
+    with pytest.raises(InputError, match="changed during the run"), stage_outputs({}, inputs, overwrite=False):
+        labels.write_text("afterwards")
 
 
 @pytest.mark.parametrize("moves", [1, 4, 7, 11])
