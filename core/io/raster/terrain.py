@@ -92,11 +92,11 @@ def _fit_local_planes(z: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
     cov_xz = local_mean(x * z) - mean_x * mean_z
     cov_yz = local_mean(y * z) - mean_y * mean_z
 
-    # The plane passes through the means. Cramer's rule gives its two slopes, each times the determinant.
+    # The plane passes through the means. Cramer's rule gives each slope, times the determinant.
+    rise = (var_y * cov_xz - cov_xy * cov_yz) * (x - mean_x)
+    rise += (var_x * cov_yz - cov_xy * cov_xz) * (y - mean_y)
     determinant = var_x * var_y - cov_xy * cov_xy
-    slope_x = var_y * cov_xz - cov_xy * cov_yz
-    slope_y = var_x * cov_yz - cov_xy * cov_xz
-    return mean_z + (slope_x * (x - mean_x) + slope_y * (y - mean_y)) / determinant
+    return mean_z + rise / determinant
 
 
 def _sum_by_kernel(values: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def mosaic(raster):
 
 
 @pytest.fixture(scope="module")
-def moody(toy_model):
+def whole_tile_model(toy_model):
     """Its answer depends on the whole tile, so any slip in the tiling shows."""
     return toy_model(("red", "green", "blue"), ("background", "canopy"), [[0, 0, 0], [-25, 21, 0]], context=1)
 
@@ -45,17 +45,17 @@ def read(result):
 @settings(max_examples=12)
 @given(st.integers(0, 99), st.integers(1, 5), st.integers(1, 30), st.integers(40, 200))
 def test_results_do_not_depend_on_blocks_or_workers_and_areas_add_up(
-    mosaic, moody, ndvi_model, tmp_path, seed, cores, tiles, block
+    mosaic, whole_tile_model, ndvi_model, tmp_path, seed, cores, tiles, block
 ):
     path = mosaic(seed, (230, 190))
 
-    def both():
-        trees = map_trees(path, tmp_path / "t.gpkg", model=moody, overwrite=True)
+    def map_both():
+        trees = map_trees(path, tmp_path / "t.gpkg", model=whole_tile_model, overwrite=True)
         more = {"crop": tmp_path / "c.gpkg", "classes": tmp_path / "c.tif", "overwrite": True}
         weeds = map_weeds(path, tmp_path / "w.gpkg", model=ndvi_model, **more)
         return read(trees), read(weeds), trees.totals, weeds.totals
 
-    expected = both()
+    expected = map_both()
     with pytest.MonkeyPatch.context() as patch:
         for module, name, value in (
             (workers, "CORES", cores),
@@ -65,7 +65,7 @@ def test_results_do_not_depend_on_blocks_or_workers_and_areas_add_up(
             (decide, "MAX_CELL", block),
         ):
             patch.setattr(module, name, value)
-        trees, weeds, *totals = both()
+        trees, weeds, *totals = map_both()
     assert trees.equals(expected[0]) and weeds.equals(expected[1])
     assert totals == [pytest.approx(each) for each in expected[2:]]
     with rasterio.open(tmp_path / "c.tif") as file:
@@ -76,31 +76,37 @@ def test_results_do_not_depend_on_blocks_or_workers_and_areas_add_up(
 
 
 @pytest.fixture
-def interrupted(mosaic, moody, tmp_path, monkeypatch):
-    """Cancels a run at two thirds, and then runs again; gives the result and the share that was predicted."""
+def interrupted(mosaic, whole_tile_model, tmp_path, monkeypatch):
+    """Cancels a run at two thirds. Gives a function that runs again, for the result and the share it predicted."""
     monkeypatch.setattr(staging, "WORTH_KEEPING_S", 0)
     monkeypatch.setattr(tiling, "BLOCK_VALUES", 4 * 64 * 64 * 2)
-    path, pixels, predict = mosaic(), [], run.predict_block
+    path = mosaic()
+    predict_block = run.predict_block
+    predicted_pixels = []
 
     def cancel(done):
         if done > 0.66:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        map_trees(path, tmp_path / "out.gpkg", model=moody, progress=cancel)
+        map_trees(path, tmp_path / "out.gpkg", model=whole_tile_model, progress=cancel)
     assert not (tmp_path / "out.gpkg").exists()
-    monkeypatch.setattr(
-        run, "predict_block", lambda *a, **k: pixels.append(np.prod(a[2].shape)) or predict(*a, **k)
-    )
-    return lambda **options: (
-        map_trees(path, tmp_path / "out.gpkg", model=moody, **options),
-        sum(pixels) / 200_000,
-    )
+
+    def predict_and_count(plan, runtime, block, **options):
+        predicted_pixels.append(np.prod(block.shape))
+        return predict_block(plan, runtime, block, **options)
+
+    def run_again(**options):
+        result = map_trees(path, tmp_path / "out.gpkg", model=whole_tile_model, **options)
+        return result, sum(predicted_pixels) / (500 * 400)
+
+    monkeypatch.setattr(run, "predict_block", predict_and_count)
+    return run_again
 
 
-def test_a_cancelled_run_goes_on_from_its_finished_blocks(interrupted, moody, tmp_path):
+def test_a_cancelled_run_goes_on_from_its_finished_blocks(interrupted, whole_tile_model, tmp_path):
     result, predicted = interrupted()
-    whole = map_trees(tmp_path / "mosaic.tif", tmp_path / "whole.gpkg", model=moody)
+    whole = map_trees(tmp_path / "mosaic.tif", tmp_path / "whole.gpkg", model=whole_tile_model)
     assert predicted < 0.6 and read(result).equals(read(whole)) and result.totals == whole.totals
     assert not list(tmp_path.glob(".*"))
 
@@ -109,39 +115,45 @@ def test_a_cancelled_run_goes_on_from_its_finished_blocks(interrupted, moody, tm
 def test_a_changed_input_or_option_starts_afresh(interrupted, mosaic, change):
     if change == "mosaic":
         mosaic(1)
-    assert interrupted(**{"nodata": 77} if change == "option" else {})[1] == 1
+    options = {"nodata": 77} if change == "option" else {}
+    _, predicted = interrupted(**options)
+    assert predicted == 1
 
 
-def test_a_killed_run_goes_on_and_a_second_run_meanwhile_is_refused(mosaic, moody, tmp_path, caplog):
+def test_a_killed_run_goes_on_and_a_second_run_meanwhile_is_refused(mosaic, whole_tile_model, tmp_path, caplog):
     path, output = mosaic(), tmp_path / "out.shp"
     script = """
 import agriseg, sys, time
-stall = lambda done: done > 0.6 and (print(flush=True), time.sleep(99))
+def stall(done):
+    if done > 0.6:
+        print(flush=True)
+        time.sleep(99)
 agriseg.map_trees(*sys.argv[1:3], model=sys.argv[3], progress=stall)
 """
     with subprocess.Popen(
-        [sys.executable, "-I", "-c", script, path, output, moody], stdout=subprocess.PIPE
+        [sys.executable, "-I", "-c", script, path, output, whole_tile_model], stdout=subprocess.PIPE
     ) as process:
         process.stdout.readline()
         with pytest.raises(InputError, match="Another run"):
-            map_trees(path, output, model=moody)
+            map_trees(path, output, model=whole_tile_model)
         process.kill()
     assert [file.name for file in tmp_path.glob("[!.]*")] == ["mosaic.tif"]
     caplog.set_level("INFO", "agriseg")
-    result = map_trees(str(path), str(output), model=str(moody))
+    result = map_trees(str(path), str(output), model=str(whole_tile_model))
     assert "Going on from an earlier run" in caplog.text and not list(tmp_path.glob(".*"))
-    assert result.totals == map_trees(path, tmp_path / "whole.gpkg", model=moody).totals
+    assert result.totals == map_trees(path, tmp_path / "whole.gpkg", model=whole_tile_model).totals
 
 
 @pytest.fixture
 def scheduler(tmp_path):
     """A real scheduler and two worker processes, on loopback."""
-    dask, note = [sys.executable, "-I", "-m"], tmp_path / "scheduler.json"
+    dask = [sys.executable, "-I", "-m"]
+    scheduler_file = tmp_path / "scheduler.json"
     shared = [
         "--host",
         "127.0.0.1",
         "--scheduler-file",
-        note,
+        scheduler_file,
         "--no-dashboard",
         "--dashboard-address",
         "127.0.0.1:0",
@@ -152,7 +164,7 @@ def scheduler(tmp_path):
     try:
         import distributed
 
-        with distributed.Client(scheduler_file=note, timeout=60) as client:
+        with distributed.Client(scheduler_file=scheduler_file, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
             yield client, processes[1:]
     finally:
@@ -162,9 +174,10 @@ def scheduler(tmp_path):
 
 
 def test_a_cluster_gives_the_same_polygons_even_if_a_worker_is_killed(
-    scheduler, mosaic, moody, ndvi_model, tmp_path, monkeypatch
+    scheduler, mosaic, whole_tile_model, ndvi_model, tmp_path, monkeypatch
 ):
-    (client, processes), path = scheduler, mosaic()
+    client, processes = scheduler
+    path = mosaic()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tiling, "BLOCK_VALUES", 4 * 64 * 64 * 2)
     address = client.scheduler.address
@@ -176,17 +189,23 @@ def test_a_cluster_gives_the_same_polygons_even_if_a_worker_is_killed(
         if done > 0.3 and processes[0].poll() is None:
             os.kill(processes[0].pid, signal.SIGKILL)
 
-    remote = map_trees(path.name, "remote.shp", model=moody, scheduler=address, progress=kill)
+    remote = map_trees(path.name, "remote.shp", model=whole_tile_model, scheduler=address, progress=kill)
     assert processes[0].poll() == -signal.SIGKILL
-    assert read(remote).equals(read(map_trees(path, "local.shp", model=moody)))
+    assert read(remote).equals(read(map_trees(path, "local.shp", model=whole_tile_model)))
     with pytest.raises(InputError, match="On a worker: Cannot read"):
         map_trees(
-            path, "gone.shp", model=moody, scheduler=address, progress=lambda _: path.unlink(missing_ok=True)
+            path,
+            "gone.shp",
+            model=whole_tile_model,
+            scheduler=address,
+            progress=lambda _: path.unlink(missing_ok=True),
         )
 
 
-def test_a_scheduler_that_is_not_there_gets_a_message(mosaic, moody, tmp_path, monkeypatch):
+def test_a_scheduler_that_is_not_there_gets_a_message(mosaic, whole_tile_model, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "CONNECTING_S", 0.3)
     with socket.socket() as silent, pytest.raises(InputError, match="Cannot reach"):
         silent.bind(("127.0.0.1", 0))  # Ours, and not listening.
-        map_trees(mosaic(), tmp_path / "t.gpkg", model=moody, scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
+        map_trees(
+            mosaic(), tmp_path / "t.gpkg", model=whole_tile_model, scheduler=f"127.0.0.1:{silent.getsockname()[1]}"
+        )

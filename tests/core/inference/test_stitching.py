@@ -1,3 +1,5 @@
+"""Tiles blend without seams, and neither blocks nor an area of interest change a pixel."""
+
 import numpy as np
 import pytest
 import rasterio
@@ -24,19 +26,20 @@ def plan_for(path, model, **options):
 
 
 def predict(plan, network):
-    return stitch((predict_block(plan, network, w) for w in plan.tiling.blocks(plan.window, False)), 16)
+    blocks = plan.tiling.blocks(plan.window, in_strips=False)
+    return stitch((predict_block(plan, network, block) for block in blocks), overlap=16)
 
 
-def moody(tiles):
+def whole_tile_network(tiles):
     """A network whose answer depends on the whole tile, so that any slip in the tiling shows."""
     share = (tiles[:, :1] + tiles.mean((1, 2, 3), keepdims=True)) % 1
     return np.concatenate([share, 1 - share], axis=1)
 
 
-def assembled(blocks, window):
+def assemble(blocks, window):
     scores = np.zeros((2, *window.shape), int)
     for block in blocks:
-        scores[(slice(None), *block.window.within(window))] += block.scores
+        scores[:, *block.window.within(window)] += block.scores
     return scores
 
 
@@ -53,29 +56,37 @@ def test_the_weights_of_all_tiles_add_up_to_one(height, width, size, in_strips):
 @given(sides, sides, st.integers(1, 4), st.integers(1, 4))
 def test_scores_do_not_depend_on_the_block_size(raster, green_model, height, width, down, across):
     plan = plan_for(raster(np.random.default_rng(0).integers(1, 250, (3, height, width), np.uint8)), green_model)
-    blocks = [predict_block(plan, moody, window) for window in plan.window.split(48 * down, 48 * across)]
-    scores = assembled(stitch(blocks, 16), plan.window)
-    assert np.array_equal(scores, assembled(predict(plan, moody), plan.window))
+    blocks = [
+        predict_block(plan, whole_tile_network, window) for window in plan.window.split(48 * down, 48 * across)
+    ]
+    scores = assemble(stitch(blocks, 16), plan.window)
+    assert np.array_equal(scores, assemble(predict(plan, whole_tile_network), plan.window))
     assert np.abs(scores.sum(0) - CERTAIN).max() <= 8
 
 
 def test_tiles_that_disagree_leave_no_seam(raster, green_model):
     answers = iter(np.resize([0, 1, 1, 0, 1], 99))
 
-    def fickle(tiles):
+    def changeable_network(tiles):
         return np.stack([np.full((2, 64, 64), next(answers), np.float32) for _ in tiles])
 
     plan = plan_for(raster(np.full((3, 200, 200), 90, np.uint8)), green_model)
-    scores = assembled(stitch([predict_block(plan, fickle, plan.window)], 16), plan.window)[0] / CERTAIN
+    scores = assemble(stitch([predict_block(plan, changeable_network, plan.window)], 16), plan.window)[0] / CERTAIN
     assert np.ptp(scores) > 0.99
     assert max(np.abs(np.diff(scores, axis=axis)).max() for axis in (0, 1)) < 0.11
 
 
 def test_empty_ground_is_skipped(raster, green_model):
-    values, seen = np.zeros((3, 480, 480), np.uint8), []
+    values = np.zeros((3, 480, 480), np.uint8)
     values[:, 20:40, 20:40] = 90
-    list(predict(plan_for(raster(values), green_model), lambda tiles: seen.append(len(tiles)) or moody(tiles)))
-    assert sum(seen) == 1
+    batch_sizes = []
+
+    def counting_network(tiles):
+        batch_sizes.append(len(tiles))
+        return whole_tile_network(tiles)
+
+    list(predict(plan_for(raster(values), green_model), counting_network))
+    assert sum(batch_sizes) == 1
 
 
 def test_an_area_of_interest_changes_no_pixel_inside_it(raster, layer, toy_model, tmp_path):
@@ -85,10 +96,8 @@ def test_an_area_of_interest_changes_no_pixel_inside_it(raster, layer, toy_model
     segment.run(SegmentJob(mosaic, tmp_path / "all.tif", model=model))
     result = segment.run(SegmentJob(mosaic, tmp_path / "part.tif", model=model, area=area))
     with rasterio.open(tmp_path / "all.tif") as whole, rasterio.open(tmp_path / "part.tif") as part:
-        found, expected = (
-            part.read(1),
-            whole.read(1, window=whole.window(*part.bounds).round_offsets().round_lengths()),
-        )
+        found = part.read(1)
+        expected = whole.read(1, window=whole.window(*part.bounds).round_offsets().round_lengths())
     assert set(np.unique(found)) == {0, 1, 255}
     assert np.array_equal(found[found != 255], expected[found != 255])
     assert result.mapped_m2 == pytest.approx((found != 255).sum() / 100) == pytest.approx(np.pi * 16, rel=0.01)

@@ -109,7 +109,9 @@ def test_a_geopackage_of_rasters_keeps_them(run, tmp_path):
 @pytest.mark.parametrize("failing", range(12))
 def test_a_file_that_cannot_be_moved_leaves_every_earlier_output_whole(run, tmp_path, monkeypatch, failing):
     run(tmp_path / "out.shp", classes=tmp_path / "classes.tif")
-    before, moves, rename = contents(tmp_path), itertools.count(), Path.rename
+    before = contents(tmp_path)
+    moves = itertools.count()
+    rename = Path.rename
 
     def locked(path, target):
         if next(moves) == failing:

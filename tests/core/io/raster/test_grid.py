@@ -1,3 +1,5 @@
+"""Pixels have their true size on the ground in any CRS, and the working grid's are square."""
+
 import math
 
 import numpy as np

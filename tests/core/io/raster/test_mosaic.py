@@ -1,3 +1,5 @@
+"""Band roles, empty ground, and reading a mosaic on another grid."""
+
 import numpy as np
 import pytest
 import rasterio
@@ -17,12 +19,12 @@ def picture(bands=3, dtype="uint8", size=40):
     return np.random.default_rng(0).integers(20, 200, (bands, size, size)).astype(dtype)
 
 
-def opened(paths, **options):
+def open_files(paths, **options):
     return open_mosaic(TreesJob(paths, "out.gpkg", **options))
 
 
 def read(paths, **options):
-    mosaic = opened(paths, **options)
+    mosaic = open_files(paths, **options)
     return mosaic.read(mosaic.grid, mosaic.grid.window)
 
 
@@ -35,15 +37,15 @@ def test_names_give_the_roles_in_any_order_and_spelling(raster):
 
 def test_a_file_for_each_band_is_named_by_its_ending(raster):
     names = ("Red Hill_nir.tif", "Red Hill_red edge.tif", "result_Red.tif")
-    assert opened([raster(picture(1, "float32"), name) for name in names]).bands == ["nir", "rededge", "red"]
+    assert open_files([raster(picture(1, "float32"), name) for name in names]).bands == ["nir", "rededge", "red"]
 
 
 @pytest.mark.parametrize("count", [4, 5, 6])
 def test_unnamed_bands_are_never_guessed_even_if_tagged_rgb(raster, count):
     path = raster(picture(count, "uint16"), photometric="rgb")
     with pytest.raises(InputError, match=rf"{count} bands.*`bands`"):
-        opened(path)
-    assert opened(path, bands=["-"] * (count - 2) + ["red", "NIR"]).sources[0].bands == {
+        open_files(path)
+    assert open_files(path, bands=["-"] * (count - 2) + ["red", "NIR"]).sources[0].bands == {
         "red": count - 1,
         "nir": count,
     }
@@ -54,11 +56,11 @@ def test_unnamed_bands_are_never_guessed_even_if_tagged_rgb(raster, count):
 )
 def test_wrong_roles_name_their_cause(raster, bands, cause):
     with pytest.raises(InputError, match=cause):
-        opened(raster(picture()), bands=bands)
+        open_files(raster(picture()), bands=bands)
 
 
 def test_bands_on_different_scales_are_not_mixed(raster):
-    mosaic = opened([raster(picture()), raster(picture(1, "float32"), "result_NIR.tif")])
+    mosaic = open_files([raster(picture()), raster(picture(1, "float32"), "result_NIR.tif")])
     assert mosaic.only(RGB).bands == list(RGB)
     with pytest.raises(InputError, match="different scales"):
         mosaic.only(["nir", "red"])
@@ -106,7 +108,7 @@ def test_saturated_leaves_black_specks_and_white_roofs_stay_valid(raster):
 def test_shrinking_averages_only_valid_pixels(raster):
     values = np.full((3, 40, 40), 100, np.uint8)
     values[:, :, :9] = 0
-    mosaic = opened(raster(values, cm=2.5))
+    mosaic = open_files(raster(values, cm=2.5))
     grid = mosaic.grid.working(10, 10)
     bands, valid = mosaic.read(grid, grid.window)
     assert valid[0].tolist() == [False] * 2 + [True] * 8
@@ -115,7 +117,7 @@ def test_shrinking_averages_only_valid_pixels(raster):
 
 @given(st.floats(2, 30), st.integers(1, 30), st.integers(1, 30))
 def test_a_pixel_does_not_depend_on_its_window(raster, cm, height, width):
-    mosaic = opened(raster(picture(size=30), cm=cm))
+    mosaic = open_files(raster(picture(size=30), cm=cm))
     grid = mosaic.grid.working(10, 10)
     whole = grid.window.grown(3)
     bands, valid = mosaic.read(grid, whole)
@@ -128,12 +130,12 @@ def test_a_pixel_does_not_depend_on_its_window(raster, cm, height, width):
 
 def test_overviews_give_the_same_picture_in_the_same_place(raster, discs):
     path = raster(discs((803, 805), [(500, 300, 150)]), cm=2.5)
-    grid = opened(path).grid.working(10, 10)
-    before = opened(path).read(grid, grid.window)[0]["red"]
+    grid = open_files(path).grid.working(10, 10)
+    before = open_files(path).read(grid, grid.window)[0]["red"]
     with rasterio.open(path, "r+") as dataset:
         dataset.build_overviews([2, 4, 8], Resampling.average)
-    assert opened(path).sources[0].choose_overview(grid) == 0
-    assert np.abs(opened(path).read(grid, grid.window)[0]["red"] - before).max() < 15
+    assert open_files(path).sources[0].choose_overview(grid) == 0
+    assert np.abs(open_files(path).read(grid, grid.window)[0]["red"] - before).max() < 15
 
 
 @pytest.mark.parametrize("south_up", [False, True])
@@ -152,14 +154,14 @@ def test_the_level_ignores_empty_ground_and_scales_with_the_values(raster):
     sparse = np.zeros((3, 3000, 3000), np.uint8)
     sparse[:, 2700:2900, 100:300] = values
     tiny = values * np.float32(1e-5)
-    mosaics = [opened(raster(v, f"{n}.tif", RGB, tiled=True)) for n, v in enumerate((values, sparse, tiny))]
+    mosaics = [open_files(raster(v, f"{n}.tif", RGB, tiled=True)) for n, v in enumerate((values, sparse, tiny))]
     plain, mostly_empty, scaled = (mosaic.typical_level(mosaic.grid) for mosaic in mosaics)
     assert mostly_empty == pytest.approx(plain, rel=0.01)
     assert scaled == pytest.approx(plain * 1e-5, rel=1e-4)
 
 
 def test_a_window_beyond_the_file_is_empty(raster):
-    mosaic = opened(raster(picture()))
+    mosaic = open_files(raster(picture()))
     assert not mosaic.read(mosaic.grid, Window(100, 100, 120, 120))[1].any()
 
 
@@ -167,5 +169,5 @@ def test_a_wide_white_collar_is_not_taken_for_an_alpha_band(raster):
     values = np.full((4, 400, 400), 65535, np.uint16)
     values[:, 100:140, 100:140] = picture(4)
     with pytest.raises(InputError, match="4 bands"):
-        opened(raster(values, photometric="rgb"))
+        open_files(raster(values, photometric="rgb"))
     assert read(raster(values), bands="green,red,rededge,nir")[1].sum() == 1600
