@@ -12,12 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
+from agriseg.core.io.legend import CANOPY
 from agriseg.core.models import catalog
 from agriseg.core.models.card import Card
-from agriseg.core.models.runtimes.on_torch import TorchRuntime, rebuilt
+from agriseg.core.models.runtimes.on_torch import TorchRuntime, load_network
 from agriseg.core.models.runtimes.runtime import GPU_BATCH
-from agriseg.training.synthetic.field import BANDS, field
-from agriseg.training.synthetic.orchard import orchard
+from agriseg.training.synthetic.field import BANDS, generate_field
+from agriseg.training.synthetic.orchard import generate_orchard
 
 THREADS = 4  # That call the runtime at once.
 SEEDS = range(2_000_000, 2_000_008)  # Of the generated scenes.
@@ -25,11 +26,11 @@ SEEDS = range(2_000_000, 2_000_008)  # Of the generated scenes.
 
 def generate_tile(card: Card, seed: int) -> np.ndarray:
     """The network's input for a generated orchard or field."""
-    if "canopy" in card.classes:
-        image = orchard(seed, card.tile).image / np.float32(255)
+    if CANOPY in card.classes:
+        image = generate_orchard(seed, card.tile).image / np.float32(255)
     else:
-        image = field(seed, card.tile).image[..., [BANDS.index(band) for band in card.bands]]
-    return card.inputs_of(image, np.ones((card.tile, card.tile), bool))
+        image = generate_field(seed, card.tile).image[..., [BANDS.index(band) for band in card.bands]]
+    return card.make_input_from_image(image, np.ones((card.tile, card.tile), bool))
 
 
 @torch.inference_mode()
@@ -51,7 +52,7 @@ def measure_model(name: str, device: str, count: int) -> tuple[float, float]:
     card = model.card
     samples = np.stack([generate_tile(card, seed) for seed in SEEDS])
     tiles = np.resize(samples, (count, *samples.shape[1:]))  # The samples, over and over.
-    network = rebuilt(card, model.weights())
+    network = load_network(card, model.weights())
     runtime = TorchRuntime(card, model.weights(), device)
 
     class_count = len(card.classes)

@@ -21,7 +21,7 @@ import shapely
 
 import agriseg
 from agriseg.core.models import catalog
-from agriseg.core.models.networks import Logits
+from agriseg.core.models.networks.segmenter import Segmenter
 from agriseg.core.models.runtimes import runtime
 from agriseg.jobs import AssessJob
 from agriseg.training import assess
@@ -138,7 +138,7 @@ def score_model(study: Study, data: Path, model: Path) -> dict[str, float]:
 
 
 def count_parameters(path: Path) -> int:
-    return sum(weight.numel() for weight in Logits(catalog.load(path).card).parameters())
+    return sum(weight.numel() for weight in Segmenter(catalog.load(path).card).parameters())
 
 
 def time_model(path: Path) -> float:

@@ -30,8 +30,8 @@ def tile_loop(name: str, path: str) -> float:
     graph, tile, start = export_model(model).SerializeToString(), model.card.tile, time.perf_counter()
     session = onnxruntime.InferenceSession(graph)
     with rasterio.open(path) as mosaic:
-        grid = Grid.of(mosaic)
-        span = round(tile * grid.working(*model.card.resolution_cm).pixel_cm / grid.pixel_cm)
+        grid = Grid.from_dataset(mosaic)
+        span = round(tile * grid.fit_resolution(*model.card.resolution_cm).pixel_cm / grid.pixel_cm)
         step, bands = round(span * 0.85), mosaic.indexes[: len(model.card.bands)]
         for top in range(0, mosaic.height - span + step, step):
             for left in range(0, mosaic.width - span + step, step):

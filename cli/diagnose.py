@@ -37,7 +37,7 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
         "System": f"{platform.platform()}, {CORES} cores",
         "Python": f"{platform.python_version()} at {sys.executable}",
         "Libraries": ", ".join(f"{name} {installed.get(name, 'not installed')}" for name in LIBRARIES),
-        "Devices": "; ".join(runtime.devices()),
+        "Devices": "; ".join(runtime.list_devices()),
         "Folder": encoders.home(),
         "Model trees": fetched if fetched.exists() else "not fetched yet",
     }

@@ -21,11 +21,11 @@ def _run(arguments: argparse.Namespace, report: Report) -> None:
     if arguments.fetch is not None:
         folder = Path(arguments.fetch) if arguments.fetch else None
         for name, parts in catalog.FETCHED.items():
-            whole = encoders.complete(catalog.BUNDLED[name], *parts, folder)
+            whole = encoders.complete_model(catalog.BUNDLED[name], *parts, folder)
             report.say(f"{name} is ready in {whole.path}")
         return
     for name in arguments.models or catalog.BUNDLED:
-        card = catalog.card_of(name)
+        card = catalog.read_card(name)
         lines = [f"{card.name}: {card.description}", f"Architecture: {card.architecture}"]
         if name in catalog.FETCHED and not encoders.completed_path(catalog.BUNDLED[name]).exists():
             lines.append("Its encoder is fetched on first use, or by `agriseg models --fetch`.")

@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
 from agriseg.core.models import catalog
-from agriseg.training.recipes.weeds_rgb import MAIZE_KEPT_OUT, POTATO_ROWS
-from agriseg.training.synthetic.ground import ground
+from agriseg.training.recipes.weeds_rgb import MAIZE_HELD_OUT, POTATO_TRAINING_ROWS
+from agriseg.training.synthetic.ground import generate_floor
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
 
 
@@ -51,7 +51,7 @@ def test_trees_in_real_orchards(data, tmp_path, name, kind, least, model, floor)
         total += len(found) + len(truth)
     print(f"\n{model} on {name}: F1 {2 * hits / total:.3f}")
     assert 2 * hits / total >= floor
-    assert 2 * hits / total == pytest.approx(catalog.card_of(model).scores[name]["f1"], abs=0.02)
+    assert 2 * hits / total == pytest.approx(catalog.read_card(model).scores[name]["f1"], abs=0.02)
 
 
 def test_weeds_in_real_frames(data, tmp_path):
@@ -66,12 +66,12 @@ def test_weeds_in_real_frames(data, tmp_path):
 
 
 def test_weeds_in_real_rgb_fields(data, tmp_path):
-    for name, files, rows in (("potato", ["field"], POTATO_ROWS), ("weedsgalore", MAIZE_KEPT_OUT, 0)):
+    for name, files, rows in (("potato", ["field"], POTATO_TRAINING_ROWS), ("weedsgalore", MAIZE_HELD_OUT, 0)):
         pairs = []
         for mosaic in (data / name / f"{file}.tif" for file in files):
             with rasterio.open(mosaic.with_suffix(".labels.tif")) as truth:
                 pairs.append((truth.read(1)[rows:], classes_of(mosaic, tmp_path)[rows:]))
-        stated = catalog.card_of("weeds-rgb").scores[f"{name}, kept out"]["f1"]
+        stated = catalog.read_card("weeds-rgb").scores[f"{name}, kept out"]["f1"]
         assert class_f1(pairs).mean() == pytest.approx(stated, abs=0.02) and stated > 0.84
 
 
@@ -100,6 +100,6 @@ def test_a_generated_field(tmp_path):
 
 def test_ground_with_no_trees_gives_next_to_none(raster, tmp_path):
     for seed in range(4):
-        image = ground(np.random.default_rng(seed), 400, 0.3, 60).albedo
+        image = generate_floor(np.random.default_rng(seed), 400, 0.3, 60).albedo
         mosaic = raster((np.moveaxis(image, 2, 0) * 200).clip(1, 254).astype(np.uint8))
         assert map_trees(mosaic, tmp_path / f"{seed}.gpkg").cover_pct < 1

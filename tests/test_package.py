@@ -110,7 +110,8 @@ def test_the_plugin_and_the_package_have_one_version():
 
 
 def test_the_commands_in_the_manual_run(tmp_path, monkeypatch):
-    """In the order that a reader meets them."""
+    """In the order that a reader meets them, on a demo that is smaller, to be quick."""
+    monkeypatch.setattr("agriseg.training.synthetic.mosaics.SIZE", 400)
     monkeypatch.chdir(tmp_path)
     pages = [
         (ROOT / f"docs/{name}.md").read_text()

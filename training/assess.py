@@ -34,7 +34,7 @@ def run(job: AssessJob, progress: Progress | None = None) -> Result:
         if job.errors:
             mistakes = trace_mistakes(comparison, report_stage(progress, counted, 1))
             stream_layer(staging.paths["errors"], comparison.alignment.grid, "error_id", mistakes)
-        return Result(staging.finals, comparison.score(), make_tables(comparison))
+        return Result(staging.final_paths, comparison.score(), make_tables(comparison))
 
 
 def compare(job: AssessJob, progress: Progress | None = None) -> Comparison:

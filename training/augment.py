@@ -19,7 +19,7 @@ MOST_BAD_PIXELS = 0.01  # As a share of the image.
 BLACK_OFFSET, DONOR_BLACK_OFFSET = 0.03, 0.05  # Added to an image's values, to keep their logarithms finite.
 
 
-def view(
+def crop_affine(
     rng: Generator,
     planes: np.ndarray,
     size: int,
@@ -54,14 +54,14 @@ def flip_and_rotate(rng: Generator, planes: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(rotated[::row_step])
 
 
-def other_light(rng: Generator, image: np.ndarray) -> np.ndarray:
+def jitter_exposure(rng: Generator, image: np.ndarray) -> np.ndarray:
     """Change the brightness, and the contrast by a gamma curve. Any bands will do."""
     new_midtone = np.float32(MIDTONE * rng.lognormal(0, 0.15))
     gamma = log_uniform(rng, 0.85, 1.18)
     return new_midtone * (np.maximum(image, 0) / MIDTONE) ** gamma
 
 
-def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
+def jitter_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     """Colour jitter: another camera's saturation, white balance, haze and tone curve."""
     grey = rgb.mean(axis=2, keepdims=True)
     saturation = log_uniform(rng, 0.6, 1.45)
@@ -76,7 +76,7 @@ def other_colours(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     return rgb**gamma
 
 
-def other_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
+def simulate_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
     """Perhaps blur, with a sigma of up to `softest` pixels, or sharpen by unsharp masking. Then add grain."""
     if rng.random() < 0.4:
         image = blur(image, sigma=log_uniform(rng, 0.4, softest))
@@ -88,7 +88,7 @@ def other_lens(rng: Generator, image: np.ndarray, softest: float) -> np.ndarray:
     return np.maximum(image * (1 + grain), 0)
 
 
-def spoiled(rng: Generator, image: np.ndarray) -> np.ndarray:
+def add_noise(rng: Generator, image: np.ndarray) -> np.ndarray:
     """Now and then add Gaussian noise, salt and pepper, or pixels of random colours. May overwrite `image`."""
     rows, columns, bands = image.shape
     kind = rng.integers(NOISE_ODDS)
@@ -139,7 +139,7 @@ def simulate_mosaic_tile(rng: Generator, card: Card, image: np.ndarray) -> tuple
     valid = _draw_mosaic_corner(rng, size) if rng.random() < 0.2 else np.ones((size, size), bool)
     level = max(typical_level(image[::4, ::4]), 1e-6)
     gain = card.brightness / level * rng.lognormal(0, 0.2)
-    return card.inputs_of(image, valid, gain), valid
+    return card.make_input_from_image(image, valid, gain), valid
 
 
 def _draw_mosaic_corner(rng: Generator, size: int) -> np.ndarray:

@@ -24,17 +24,17 @@ BEST, NETWORK, MOMENTS = "best", "network", "moments"  # Prefixes.
 
 
 @dataclass
-class State:
+class TrainingState:
     run: str = ""  # A fingerprint of the inputs and options, which tells one run from another.
     step: int = 0
     seconds: float = 0.0  # Of training so far.
     best_step: int = 0
     best_score: float = -math.inf
-    best: Tensors = field(default_factory=dict)  # The weights that got that score.
+    best_weights: Tensors = field(default_factory=dict)  # The weights that got that score.
     unrestored: Tensors = field(default_factory=dict)  # The file's tensors, until `restore` has used them.
 
     @classmethod
-    def load(cls, path: Path, run: str = "") -> State:
+    def load(cls, path: Path, run: str = "") -> TrainingState:
         """A fresh state if there is no file, or if it is another run's."""
         if not path.exists():
             return cls(run)
@@ -47,19 +47,19 @@ class State:
             raise InputError(f"The checkpoint {path} is damaged ({error}); delete it to start afresh.") from error
         if state.run != run:
             return cls(run)
-        state.best = _unpack(state.unrestored, BEST)
+        state.best_weights = _unpack(state.unrestored, BEST)
         return state
 
-    def offer(self, score: float, network: nn.Module) -> None:
+    def keep_if_best(self, score: float, network: nn.Module) -> None:
         """Keep a copy of these weights if their score is the best so far."""
         if score > self.best_score:
-            self.best = {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
+            self.best_weights = {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
             self.best_score = score
             self.best_step = self.step
 
     def save(self, path: Path, network: nn.Module, optimizer: Optimizer) -> None:
         """The file is replaced in one step, so a crash leaves the old one or the new one."""
-        tensors = _pack(self.best, BEST) | _pack(network.state_dict(), NETWORK)
+        tensors = _pack(self.best_weights, BEST) | _pack(network.state_dict(), NETWORK)
         for number, moments in optimizer.state_dict()["state"].items():
             tensors |= _pack(moments, f"{MOMENTS}.{number}")
         counters = {name: getattr(self, name) for name in METADATA_FIELDS}

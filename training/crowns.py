@@ -7,7 +7,7 @@ from scipy import ndimage
 OUTLINE_DEPTH = 0.5  # Pixels, from a crown's outline to the centres of its outermost pixels.
 
 
-def crown_targets(crowns: np.ndarray) -> np.ndarray:
+def make_crown_targets(crowns: np.ndarray) -> np.ndarray:
     """Canopy and core as rows x columns x 2, for a raster with a number for each crown and 0 on the ground.
 
     Canopy is 0 or 1. Core is each crown's distance transform, scaled to 1 at its deepest point. It falls towards 0

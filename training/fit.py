@@ -15,7 +15,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from .checkpoint import State
+from .checkpoint import TrainingState
 
 log = logging.getLogger(__name__)
 
@@ -46,23 +46,23 @@ type DrawExample = Callable[[Generator], Example]  # It is called from several t
 class Schedule:
     """Training ends after `steps` or `seconds`, whichever comes first."""
 
-    batch: int  # Examples in each step.
-    rate: float  # The learning rate before warm-up and decay.
+    batch_size: int  # Examples in each step.
+    learning_rate: float  # The learning rate before warm-up and decay.
     steps: float = math.inf
     seconds: float = math.inf
     encoder_rate_factor: float = 0.3  # A pretrained encoder learns more slowly, and so keeps what it knows.
     seed: int = 0
-    steady: bool = False  # Keeps the batch norms' statistics, which a few square metres would mislead.
+    freeze_batch_norm: bool = False  # Keeps the batch norms' statistics, which a few square metres would mislead.
 
-    def share_done(self, state: State) -> float:
+    def share_done(self, state: TrainingState) -> float:
         return min(1, max(state.step / self.steps, state.seconds / self.seconds))
 
-    def current_rate(self, state: State) -> float:
+    def current_rate(self, state: TrainingState) -> float:
         """A short linear warm-up, then cosine annealing to zero (Loshchilov and Hutter 2017)."""
         done = self.share_done(state)
         warm_up = min(1, (state.step + 1) / WARM_UP_STEPS, FIRST_RATE_FACTOR + done / WARM_UP_SHARE)
         decay = (1 + math.cos(math.pi * done)) / 2
-        return self.rate * (warm_up * decay)
+        return self.learning_rate * (warm_up * decay)
 
 
 def fit(
@@ -72,7 +72,7 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
     *,
-    state: State | None = None,
+    state: TrainingState | None = None,
     validate: Callable[[nn.Module], float] | None = None,
     progress: Callable[[float], None] = lambda _: None,
     device: str | None = None,
@@ -82,7 +82,7 @@ def fit(
     With `validate`, which gives a score that is higher for a better network, it ends with the weights that scored
     best, even if training is interrupted. It always ends on the CPU, in evaluation mode.
     """
-    state = state or State.load(checkpoint)
+    state = state or TrainingState.load(checkpoint)
     stepper = _Stepper(network, draw, class_weights, schedule, device, state)
     timer = _RoundTimer(schedule, state, validating=validate is not None)
     losses: list[float] = []
@@ -91,7 +91,7 @@ def fit(
         text = f"Step {state.step}: loss {np.mean(losses):.4f}"
         if validate:
             score = validate(network.eval())
-            state.offer(score, network)
+            state.keep_if_best(score, network)
             text += f", validation score {score:.3f} (best {state.best_score:.3f})"
         losses.clear()
         state.save(checkpoint, network, stepper.optimizer)
@@ -109,8 +109,8 @@ def fit(
     finally:
         if losses:
             end_round()
-        if state.best:
-            network.load_state_dict(state.best)
+        if state.best_weights:
+            network.load_state_dict(state.best_weights)
         network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
@@ -150,7 +150,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 class _RoundTimer:
     """Keeps a run's time, and says when to stop for a validation score and a checkpoint."""
 
-    def __init__(self, schedule: Schedule, state: State, validating: bool) -> None:
+    def __init__(self, schedule: Schedule, state: TrainingState, validating: bool) -> None:
         self.state = state
         self.validating = validating
         self.by_clock = math.isinf(schedule.steps)
@@ -189,7 +189,7 @@ class _Stepper:
         class_weights: Sequence[float],
         schedule: Schedule,
         device: str | None,
-        state: State,
+        state: TrainingState,
     ) -> None:
         self.network = network
         self.draw = draw
@@ -227,7 +227,7 @@ class _Stepper:
 
     def _prefetch(self, step: int) -> Iterator[Example]:
         """Start to draw a batch. Each example has its own seed, so neither threads nor a restart change it."""
-        rngs = [np.random.default_rng([self.schedule.seed, step, n]) for n in range(self.schedule.batch)]
+        rngs = [np.random.default_rng([self.schedule.seed, step, n]) for n in range(self.schedule.batch_size)]
         return self.threads.map(self.draw, rngs)
 
     def _take_batch(self) -> list[Tensor]:
@@ -244,7 +244,7 @@ class _Stepper:
 
     def _set_training_mode(self) -> None:
         self.network.train()
-        if self.schedule.steady:
+        if self.schedule.freeze_batch_norm:
             for layer in self.network.modules():
                 if isinstance(layer, nn.BatchNorm2d):
                     layer.eval()

@@ -33,7 +33,7 @@ def run(job: TrainJob, progress: Progress | None = None) -> Result:
     # A cancelled run leaves its model, which the resumed run replaces. The trainer checks that it is the same run.
     may_resume = Path(job.output).with_suffix(CHECKPOINT_SUFFIX).exists()
     with start_job(replace(job, overwrite=job.overwrite or may_resume)) as staging:
-        output = staging.finals["output"]
+        output = staging.final_paths["output"]
         base = _load_base(job)
         dataset = read_dataset(job, base.card if base else None)
         _require_packages()
@@ -43,10 +43,10 @@ def run(job: TrainJob, progress: Progress | None = None) -> Result:
         mosaic_names = [name_input(path) for path in job.files("rasters")]
         totals = trainer.save_best(staging.paths["output"], mosaic_names, name_input(job.labels))
     if trainer.was_cancelled:
-        raise KeyboardInterrupt(f"The best model so far is in {output}; run again to go on.")
+        raise KeyboardInterrupt(f"The best model so far is in {output}; run again to resume.")
     trainer.checkpoint.unlink(missing_ok=True)
     report(1)
-    return Result(staging.finals, totals)
+    return Result(staging.final_paths, totals)
 
 
 def read_dataset(job: TrainJob, base: Card | None) -> Dataset:

@@ -21,17 +21,18 @@ from numpy.random import Generator
 from ..core.inference.workers import Progress, report_stage
 from ..core.models.card import Card, Credit
 from ..core.models.file import Model
-from ..core.models.networks import ARCHITECTURES, Logits
-from ..core.models.runtimes.on_torch import torch_device
-from ..core.models.writer import traced, write_model
+from ..core.models.networks.architectures import ARCHITECTURES
+from ..core.models.networks.segmenter import Segmenter
+from ..core.models.runtimes.on_torch import choose_torch_device
+from ..core.models.writer import trace_graph, write_model
 from ..errors import InputError, Mention
-from .checkpoint import State
+from .checkpoint import TrainingState
 from .dataset.dataset import Dataset
 from .dataset.prediction import add_pseudo_labels
 from .dataset.sampling import TileSampler
 from .dataset.validation import Validator
 from .fit import Example, Schedule, fit
-from .frozen import Remembering, crops, encoded
+from .frozen import FeatureCachingNetwork, draw_encoded_crop, encode_example
 
 type Draw = Callable[[Generator], Example]
 
@@ -71,22 +72,24 @@ class Trainer:
         self.base = base
         self.options = options
         self.checkpoint = checkpoint
-        self.device = torch_device(options.device)
+        self.device = choose_torch_device(options.device)
         self.state = self._load_state(output)
 
         card = dataset.card
         torch.manual_seed(options.seed)
         self.network = _load_base(card, base) if base else _create_network(card, options.from_scratch)
         self.network.to(self.device)
-        self.has_frozen_encoder = self.network.learner is not self.network
+        self.has_frozen_encoder = self.network.trainable is not self.network
         self.is_fine_tuning = bool(base and (base.card.classes, base.card.extras) == (card.classes, card.extras))
 
         self.validator = Validator(dataset.validation, card, dataset.labelled_classes, options.min_tree_m2)
-        self.validated_network = Remembering(self.network) if self.has_frozen_encoder else self.network
+        self.validated_network = FeatureCachingNetwork(self.network) if self.has_frozen_encoder else self.network
         self.base_score: float | None = None
         self.was_cancelled = False
         # The ONNX graph is traced now, so that saving is quick after a cancel.
-        self.graph = base.graph if base and self.is_fine_tuning and base.card.tile == card.tile else traced(card)
+        self.graph = (
+            base.graph if base and self.is_fine_tuning and base.card.tile == card.tile else trace_graph(card)
+        )
 
     def train(self, began: float, progress: Progress) -> None:
         """`began` is when the job did, by `time.monotonic`. A cancel is passed on only if nothing can be saved."""
@@ -95,14 +98,16 @@ class Trainer:
         draw = self._make_sampler()
         if self.has_frozen_encoder:
             deadline = began + 60 * self.options.minutes * ENCODING_SHARE
-            draw = partial(crops, self._encode_tiles(draw, deadline, report_stage(progress, 0, ENCODING_SHARE)))
+            draw = partial(
+                draw_encoded_crop, self._encode_tiles(draw, deadline, report_stage(progress, 0, ENCODING_SHARE))
+            )
             progress = report_stage(progress, ENCODING_SHARE, 1)
         schedule = self._plan_schedule(began)
 
         log.info("Training on %s.", self.device)
         try:
             fit(
-                self.network.learner,
+                self.network.trainable,
                 draw,
                 self.dataset.class_weights,
                 schedule,
@@ -113,7 +118,7 @@ class Trainer:
                 device=self.device,
             )
         except KeyboardInterrupt:
-            if not (self.state.step and self.state.best):
+            if not (self.state.step and self.state.best_weights):
                 raise
             self.was_cancelled = True
         except torch.OutOfMemoryError as error:
@@ -123,12 +128,12 @@ class Trainer:
 
     def save_best(self, path: Path, mosaic_names: Sequence[str], labels_name: str) -> dict[str, float]:
         """Write the best weights as a model file, and return the job's totals. The names are for its card."""
-        if not self.state.best:
+        if not self.state.best_weights:
             raise InputError(
                 t"Training gave no usable weights; check the bands' values, or try another {Mention('seed')}."
             )
         self.network.to(self.device)
-        self.network.learner.load_state_dict(self.state.best)
+        self.network.trainable.load_state_dict(self.state.best_weights)
         scores = {name: round(value, 4) for name, value in self._validate().items()}
         if not self.state.best_step:
             log.warning(
@@ -149,12 +154,12 @@ class Trainer:
             totals["base_score"] = round(self.base_score, 4)
         return totals | {"steps": self.state.step}
 
-    def _load_state(self, output: Path) -> State:
+    def _load_state(self, output: Path) -> TrainingState:
         options = self.options
         origin = hashlib.sha256(self.base.graph).digest() if self.base else options.from_scratch
-        state = State.load(self.checkpoint, self.dataset.fingerprint(origin, options.seed, options.batch))
+        state = TrainingState.load(self.checkpoint, self.dataset.fingerprint(origin, options.seed, options.batch))
         if state.step:
-            log.info("Going on from step %d.", state.step)
+            log.info("Resuming from step %d.", state.step)
         elif output.exists() and not options.overwrite:
             raise InputError(
                 t"{output} is from other labels or options; choose another name, or use {Mention('overwrite')}."
@@ -167,7 +172,7 @@ class Trainer:
     def _score_base(self) -> None:
         """Its weights compete with the trained ones, so the result never scores worse than the base."""
         self.base_score = self._validate()["score"]
-        self.state.offer(self.base_score, self.network.learner)
+        self.state.keep_if_best(self.base_score, self.network.trainable)
         log.info("The base model's validation score is %.3f.", self.base_score)
 
     def _make_sampler(self) -> Draw:
@@ -191,7 +196,7 @@ class Trainer:
             if not steps and len(tiles) >= MIN_ENCODED_TILES and time.monotonic() >= deadline:
                 break
             rng = np.random.default_rng([self.options.seed, len(tiles)])
-            tiles.append(encoded(self.network, draw(rng)))
+            tiles.append(encode_example(self.network, draw(rng)))
             time_used = (time.monotonic() - start) / allowed_s
             progress(min(1, max(len(tiles) / wanted, time_used)))
         return tiles
@@ -209,7 +214,12 @@ class Trainer:
         if self.is_fine_tuning:
             rate = FINE_TUNING_RATE if tunes_whole_network else HEAD_TUNING_RATE
         return Schedule(
-            batch, rate, options.steps or math.inf, seconds, seed=options.seed, steady=tunes_whole_network
+            batch,
+            rate,
+            options.steps or math.inf,
+            seconds,
+            seed=options.seed,
+            freeze_batch_norm=tunes_whole_network,
         )
 
     def _describe_run(self, labels_name: str) -> str:
@@ -232,9 +242,9 @@ class Trainer:
         return (own,)
 
 
-def _create_network(card: Card, from_scratch: bool) -> Logits:
+def _create_network(card: Card, from_scratch: bool) -> Segmenter:
     try:
-        return Logits(card, pretrained=not from_scratch)
+        return Segmenter(card, pretrained=not from_scratch)
     except OSError as error:
         raise InputError(
             t"Cannot download the ImageNet encoder of {card.architecture} from huggingface.co; "
@@ -242,9 +252,9 @@ def _create_network(card: Card, from_scratch: bool) -> Logits:
         ) from error
 
 
-def _load_base(card: Card, base: Model) -> Logits:
+def _load_base(card: Card, base: Model) -> Segmenter:
     """The card's network with those of the base's weights that fit. For other classes, the last layers do not."""
-    network = Logits(card)
+    network = Segmenter(card)
     weights = base.weights()
     fitting = {
         name: torch.tensor(weights[name])

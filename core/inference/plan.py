@@ -24,29 +24,29 @@ class Plan:
     grid: Grid  # The working grid, over the whole mosaic.
     gain: float  # Scales the mosaic's values to the brightness that the model expects.
     area: Area  # The area of interest, which the user asked for.
-    reach: Area  # What is predicted: that area, and any margin around it.
+    predicted_area: Area  # What is predicted: that area, and any margin around it.
 
     @classmethod
     def make(
         cls, mosaic: Mosaic, card: Card, resolution_cm: float | None = None, area_file: File | None = None
     ) -> Plan:
         """`resolution_cm` overrides the range of pixel sizes that the card names."""
-        card = card.using(mosaic.bands)
+        card = card.adapt_to_bands(mosaic.bands)
         require_bands(card, mosaic.bands)
-        mosaic = mosaic.only(card.bands)
+        mosaic = mosaic.select_bands(card.bands)
 
         finest_cm, coarsest_cm = (resolution_cm, resolution_cm) if resolution_cm else card.resolution_cm
-        grid = mosaic.grid.working(finest_cm, coarsest_cm)
+        grid = mosaic.grid.fit_resolution(finest_cm, coarsest_cm)
         area = Area.read(area_file, grid)
         log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
 
-        level = mosaic.typical_level(grid)
+        level = mosaic.measure_level(grid)
         if not level:
             log.warning("The mosaic has no valid pixels.")
-        gain = card.gain(level, mosaic.sources[0].dtype)
-        return cls(mosaic, card, grid, gain, area=area, reach=area)
+        gain = card.choose_gain(level, mosaic.sources[0].dtype)
+        return cls(mosaic, card, grid, gain, area=area, predicted_area=area)
 
-    def on(self, grid: Grid, margin_m: float) -> Plan:
+    def with_grid(self, grid: Grid, margin_m: float) -> Plan:
         """The same plan on another working grid.
 
         `margin_m` is predicted around the area of interest, so that objects on its edge are whole.
@@ -56,7 +56,7 @@ class Plan:
             to_new_pixels = ~grid.transform @ self.grid.transform
             area = Area(apply_affine(area.shape, to_new_pixels))
         margin_pixels = margin_m * 100 / grid.pixel_cm
-        return replace(self, grid=grid, area=area, reach=area.grow(margin_pixels))
+        return replace(self, grid=grid, area=area, predicted_area=area.grow(margin_pixels))
 
     @property
     def tiling(self) -> Tiling:
@@ -66,4 +66,4 @@ class Plan:
     def window(self) -> Window:
         """The part of the working grid that the class raster covers."""
         whole = self.grid.window
-        return self.tiling.align(self.reach.window(whole)).clipped(whole)
+        return self.tiling.align(self.predicted_area.window(whole)).clip(whole)

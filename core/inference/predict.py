@@ -7,7 +7,7 @@ import numpy as np
 from ..io.raster.window import Window
 from ..models.runtimes.runtime import Runtime
 from .plan import Plan
-from .stitch import CERTAIN, BlockScores
+from .stitch import MAX_SCORE, BlockScores
 from .workers import stop_if_cancelled
 
 
@@ -19,25 +19,25 @@ def predict_block(plan: Plan, runtime: Runtime, block: Window, batch_size: int =
     tiling, card = plan.tiling, plan.card
     footprint = tiling.footprint(block)
     scores = np.zeros((card.outputs, *footprint.shape), np.uint16)
-    wanted = plan.reach.mask(footprint)
+    wanted = plan.predicted_area.mask(footprint)
     if not wanted.any():
-        return BlockScores(block, scores, wanted[block.within(footprint)])
+        return BlockScores(block, scores, wanted[block.slices_in(footprint)])
 
-    context = footprint.grown(*card.margins)
+    context = footprint.grow(*card.margins)
     bands, valid = plan.mosaic.read(plan.grid, context)
-    wanted &= valid[footprint.within(context)]
+    wanted &= valid[footprint.slices_in(context)]
 
     def make_input(tile: Window) -> np.ndarray:
-        pixels = tile.grown(*card.margins).within(context)
+        pixels = tile.grow(*card.margins).slices_in(context)
         tile_bands = {role: band[pixels] for role, band in bands.items()}
-        return card.inputs(tile_bands, valid[pixels], plan.gain)
+        return card.make_input(tile_bands, valid[pixels], plan.gain)
 
-    tiles = [tile for tile in tiling.tiles(block) if wanted[tile.within(footprint)].any()]
+    tiles = [tile for tile in tiling.tiles(block) if wanted[tile.slices_in(footprint)].any()]
     for batch in batched(tiles, batch_size, strict=False):
         stop_if_cancelled()
         batch_outputs = runtime(np.stack([make_input(tile) for tile in batch]))
         for tile, outputs in zip(batch, batch_outputs, strict=True):
-            rows, columns = tile.within(footprint)
-            scale = tiling.weights(tile) * CERTAIN
+            rows, columns = tile.slices_in(footprint)
+            scale = tiling.weights(tile) * MAX_SCORE
             scores[:, rows, columns] += (outputs * scale).astype(np.uint16)
-    return BlockScores(block, scores, wanted[block.within(footprint)])
+    return BlockScores(block, scores, wanted[block.slices_in(footprint)])

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ... import __version__
 from ..io.raster.window import Window
-from ..models.runtimes.runtime import Network
+from ..models.runtimes.runtime import RunningModel
 from .plan import Plan
 from .predict import predict_block
 from .stitch import BlockScores, stitch
@@ -35,7 +35,7 @@ class Prediction:
     frontiers: Iterator[int]  # Each step predicts more, and gives the row above which all is in the store.
     frontier: int | None = None  # The last of those.
 
-    def each[Result](
+    def map[Result](
         self, work: Callable[[Window], Result], windows: Iterable[Window], context: int = 0
     ) -> Iterator[Result]:
         """Run `work` on windows of the working grid, and give the results in order.
@@ -50,7 +50,7 @@ class Prediction:
                 yield window
             self._predict_until(self.store.plan.window.bottom)
 
-        return self.workers.each(work, release_windows())
+        return self.workers.map(work, release_windows())
 
     def _predict_until(self, row: int) -> None:
         row = min(row, self.store.plan.window.bottom)
@@ -61,7 +61,7 @@ class Prediction:
 @contextmanager
 def start_prediction(
     plan: Plan,
-    network: Network,
+    network: RunningModel,
     folder: Path,
     progress: Progress,
     *,
@@ -94,7 +94,7 @@ def start_prediction(
 
 def _fill_store(
     store: Store,
-    network: Network,
+    network: RunningModel,
     workers: Workers,
     threads: Workers,
     correct: Correction | None,
@@ -114,7 +114,7 @@ def _fill_store(
     done = total - len(remaining)
     lead_in = []
     if done:
-        log.info("Going on from an earlier run, which finished %d of %d blocks.", done, total)
+        log.info("Resuming an earlier run, which finished %d of %d blocks.", done, total)
         progress(done / total)
         yield top
         # The last tiles above reach into that row, so they are predicted again.
@@ -127,17 +127,17 @@ def _fill_store(
 
     runtime = network if workers is threads else network.remote()
     predict = partial(predict_block, plan, runtime, batch_size=network.batch)
-    predicted = workers.each(predict, lead_in + remaining)
+    predicted = workers.map(predict, lead_in + remaining)
     stitched = (block for block in stitch(predicted, plan.tiling.overlap) if block.window.top >= top)
-    for window in threads.each(store_block, stitched):
+    for window in threads.map(store_block, stitched):
         done += 1
         progress(done / total)
         if window.right == whole.right:
             yield window.bottom
 
 
-def _digest_run(fingerprint: str, plan: Plan, network: Network, blocks: tuple[Window, ...]) -> str:
+def _digest_run(fingerprint: str, plan: Plan, network: RunningModel, blocks: tuple[Window, ...]) -> str:
     """A hash of everything that the stored blocks depend on."""
-    areas = [area.shape.wkb if area.shape else None for area in (plan.area, plan.reach)]
+    areas = [area.shape.wkb if area.shape else None for area in (plan.area, plan.predicted_area)]
     parts = __version__, fingerprint, areas, network.model.digest, plan.grid, plan.gain, blocks
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:DIGEST_LENGTH]

@@ -14,14 +14,14 @@ from ..io.raster.writer import NODATA_BYTE
 
 # A score is a probability in 16-bit fixed point: a byte from 0 to 255, and then these bits for the fraction.
 FRACTION_BITS = 8
-CERTAIN = 255 * 2**FRACTION_BITS
+MAX_SCORE = 255 * 2**FRACTION_BITS
 NO_DATA = NODATA_BYTE  # The class of empty ground.
 
 
 @dataclass(frozen=True)
 class BlockScores:
     window: Window
-    scores: np.ndarray  # (outputs, rows, columns) in uint16, from 0 to CERTAIN.
+    scores: np.ndarray  # (outputs, rows, columns) in uint16, from 0 to MAX_SCORE.
     valid: np.ndarray  # The pixels of the window that were predicted.
 
     def classes(self, count: int) -> np.ndarray:

@@ -15,9 +15,9 @@ from ..io.raster.writer import create_geotiff
 from ..io.vector.footprint import note_ground, trace_valid
 from ..io.vector.notes import Notes
 from .plan import Plan
-from .stitch import CERTAIN, FRACTION_BITS, NO_DATA, BlockScores
+from .stitch import FRACTION_BITS, MAX_SCORE, NO_DATA, BlockScores
 
-FULL = 255  # A probability of 1, as it is stored.
+MAX_PROBABILITY = 255  # A probability of 1, as it is stored.
 SURE_BACKGROUND = 0.97  # Background with this probability or more is stored as certain, and compresses to nothing.
 TIFF_BLOCK_SIDE = 256  # Pixels.
 
@@ -30,7 +30,7 @@ OUTLINE_TAG = "OUTLINE"  # The outline of all its valid pixels, as WKB in hexade
 class Store:
     """Planes of bytes: the class, the probability of each class but the first, then the card's extra maps.
 
-    The class takes the place of the first probability, which is what the others leave of FULL.
+    The class takes the place of the first probability, which is what the others leave of MAX_PROBABILITY.
     """
 
     folder: Path
@@ -65,19 +65,19 @@ class Store:
         planes[0] = NO_DATA
         in_same_rows = [block for block in self.windows if block.top < window.bottom and block.bottom > window.top]
         for block in in_same_rows:
-            shared = block.clipped(window)
+            shared = block.clip(window)
             if shared.is_empty:
                 continue
-            rows, columns = shared.within(window)
+            rows, columns = shared.slices_in(window)
             with open_raster(str(self._path(block))) as dataset:
-                planes[:, rows, columns] = dataset.read(window=shared.relative(block).gdal)
+                planes[:, rows, columns] = dataset.read(window=shared.relative_to(block).as_rasterio)
         return planes
 
     def probabilities(self, planes: np.ndarray) -> np.ndarray:
-        """The probability of every class, from 0 to FULL, in planes that `read` gave."""
+        """The probability of every class, from 0 to MAX_PROBABILITY, in planes that `read` gave."""
         others = planes[1 : len(self.plan.card.classes)]
-        others_total = others.sum(axis=0, dtype=np.uint16).clip(max=FULL).astype(np.uint8)
-        background = FULL - others_total
+        others_total = others.sum(axis=0, dtype=np.uint16).clip(max=MAX_PROBABILITY).astype(np.uint8)
+        background = MAX_PROBABILITY - others_total
         return np.concatenate([background[None], others])
 
     def mapped_m2(self) -> float:
@@ -85,7 +85,7 @@ class Store:
         pixels = sum(int(count) for count in self._read_tags(MAPPED_TAG))
         return pixels * self.plan.grid.pixel_area
 
-    def notes(self) -> Notes:
+    def make_notes(self) -> Notes:
         """The notes for a layer that is made from the store. They hold the mapped ground as polygons."""
         outlines = (shapely.from_wkb(outline) for outline in self._read_tags(OUTLINE_TAG))
         return note_ground(outlines, self.plan.area, self.plan.grid)
@@ -102,7 +102,7 @@ class Store:
 
         is_kept = block.valid
         if not self.exact:
-            is_kept = is_kept & (block.scores[0] < int(SURE_BACKGROUND * CERTAIN))
+            is_kept = is_kept & (block.scores[0] < int(SURE_BACKGROUND * MAX_SCORE))
         planes[1:] *= is_kept
         return planes
 

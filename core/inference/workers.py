@@ -29,7 +29,7 @@ class Workers(NamedTuple):
     submit: Callable[..., Any]  # It takes a function and its argument, and gives a future.
     capacity: int  # The number of tasks that keeps them all busy.
 
-    def each[Part, Result](self, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    def map[Part, Result](self, work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
         """Run `work` on every part, and give the results in order.
 
         The workers run only a little ahead of the consumer, so few results wait in memory.
@@ -109,12 +109,12 @@ def _check_cluster(client: distributed.Client, address: str) -> None:
         raise InputError(f"AgriSeg is not installed on the scheduler at {address}, or on one of its workers.")
 
 
-def each[Part, Result](
+def map_in_threads[Part, Result](
     work: Callable[[Part], Result], parts: Sequence[Part], progress: Progress | None = None
 ) -> Iterator[Result]:
     """Run `work` on every part on this machine's cores, and give the results in order."""
     with start_threads() as workers:
-        for done, result in enumerate(workers.each(work, parts), 1):
+        for done, result in enumerate(workers.map(work, parts), 1):
             yield result
             if progress:
                 progress(done / len(parts))

@@ -41,7 +41,7 @@ class InputFiles:
         return [file for file, stamp in self._stamps.items() if _stamp_file(file) != stamp]
 
 
-def stamps(mosaic: str) -> list[tuple[object, ...]]:
+def stamp_raster(mosaic: str) -> list[tuple[object, ...]]:
     """The names, sizes and times of a raster's files. One in an archive or on a server always counts as new."""
     files = [file for file in _list_files(mosaic, is_raster=True) if not file.name.endswith(STATISTICS_SUFFIX)]
     if not files:

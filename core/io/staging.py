@@ -24,7 +24,7 @@ WORTH_KEEPING_S = 3  # They took at least this long to make.
 MIN_FREE_BYTES = 2**28  # The disk has more than this free, so they are not in the way.
 
 
-class Request(NamedTuple):
+class OutputRequest(NamedTuple):
     """An output as the user named it."""
 
     path: File
@@ -37,10 +37,10 @@ class Staging:
     def __init__(self, outputs: dict[str, Output]) -> None:
         self.outputs = outputs
         self.paths = {name: output.staged for name, output in outputs.items()}
-        self.finals = {name: output.final for name, output in outputs.items()}
+        self.final_paths = {name: output.final for name, output in outputs.items()}
 
     @property
-    def blocks(self) -> Path:
+    def blocks_folder(self) -> Path:
         """The folder for predicted blocks, which outlives a cancel or a kill.
 
         It is beside the main output, since the system's temporary folder may be small, or held in memory.
@@ -49,7 +49,7 @@ class Staging:
 
 
 @contextmanager
-def stage_outputs(requests: Mapping[str, Request], inputs: InputFiles, overwrite: bool) -> Iterator[Staging]:
+def stage_outputs(requests: Mapping[str, OutputRequest], inputs: InputFiles, overwrite: bool) -> Iterator[Staging]:
     """Check a job's outputs before any work. They reach their places only if the body succeeds."""
     staging = Staging(_resolve_outputs(requests))
     outputs = list(staging.outputs.values())
@@ -71,7 +71,7 @@ def stage_outputs(requests: Mapping[str, Request], inputs: InputFiles, overwrite
         ) from error
 
 
-def _resolve_outputs(requests: Mapping[str, Request]) -> dict[str, Output]:
+def _resolve_outputs(requests: Mapping[str, OutputRequest]) -> dict[str, Output]:
     outputs: dict[str, Output] = {}
     for name, request in requests.items():
         if not request.extensions:
@@ -84,7 +84,7 @@ def _resolve_outputs(requests: Mapping[str, Request]) -> dict[str, Output]:
     return outputs
 
 
-def _resolve_file(request: Request) -> Path:
+def _resolve_file(request: OutputRequest) -> Path:
     """An absolute path, with one of the allowed extensions."""
     given, extensions = request
     path = Path(given).absolute()

@@ -74,24 +74,24 @@ class Card:
         """The pixels of context that the network needs before and after a tile."""
         return 0, 0
 
-    def using(self, bands: Collection[str]) -> Card:
+    def adapt_to_bands(self, bands: Collection[str]) -> Card:
         """The card as it runs on a mosaic with these bands: a stand-in replaces an optional blue that it lacks."""
         if "blue" in bands or "blue" not in self.optional:
             return self
         return replace(self, channels=tuple(MOCK_BLUE if name == "blue" else name for name in self.channels))
 
-    def gain(self, level: float, dtype: str) -> float:
+    def choose_gain(self, level: float, dtype: str) -> float:
         """The factor that brings the bands of a mosaic whose typical value is `level` to the card's brightness."""
         return self.brightness / level if level else 1.0
 
-    def inputs(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
+    def make_input(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
         """The network's input, (channels, rows, columns), from raw bands and a mask of (rows, columns)."""
         return stack_channels(self.channels, bands, valid, gain)
 
-    def inputs_of(self, image: np.ndarray, valid: np.ndarray, gain: float = 1) -> np.ndarray:
+    def make_input_from_image(self, image: np.ndarray, valid: np.ndarray, gain: float = 1) -> np.ndarray:
         """The network's input from an image of (rows, columns, bands), in the order of `self.bands`."""
         planes = np.moveaxis(image, 2, 0)
-        return self.inputs(dict(zip(self.bands, planes, strict=True)), valid, gain)
+        return self.make_input(dict(zip(self.bands, planes, strict=True)), valid, gain)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

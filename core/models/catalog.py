@@ -7,8 +7,9 @@ from pathlib import Path
 from ...choices import BUNDLED as NAMES
 from ...errors import InputError, Mention
 from ...options import File
+from ..io.legend import CANOPY, CROP, WEED
 from .card import Card
-from .encoders import DINOV2, complete
+from .encoders import DINOV2, complete_model
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
@@ -31,13 +32,13 @@ def load(model: File, bands: Sequence[str] = ()) -> Model:
 def _load_bundled(name: str) -> Model:
     if name in FETCHED:
         encoder, sha256 = FETCHED[name]
-        model = complete(BUNDLED[name], encoder, sha256)
+        model = complete_model(BUNDLED[name], encoder, sha256)
     else:
         model = Model.read(BUNDLED[name])
     return replace(model, name=name)
 
 
-def card_of(model: File) -> Card:
+def read_card(model: File) -> Card:
     """The card alone. For a bundled model's name, this does not fetch the encoder."""
     if str(model) in BUNDLED:
         return Model.read(BUNDLED[str(model)]).card
@@ -60,7 +61,7 @@ def require_bands(card: Card, bands: Collection[str]) -> None:
 def _find_substitute(card: Card, bands: Collection[str]) -> str | None:
     """The first bundled model that maps the same classes from these bands."""
     for name in BUNDLED:
-        other = card_of(name).using(bands)
+        other = read_card(name).adapt_to_bands(bands)
         if other.classes == card.classes and set(other.bands) <= set(bands):
             return name
     return None
@@ -69,8 +70,8 @@ def _find_substitute(card: Card, bands: Collection[str]) -> str | None:
 def class_number(card: Card, name: str) -> int:
     """A class's place in the model's output. A model of one class, such as "pear", is taken to map canopy."""
     has_one_class = len(card.classes) == 2  # The other is the background.
-    if name == "canopy" and has_one_class and card.classes[1] not in ("crop", "weed"):
-        return 0 if card.classes[0] == "canopy" else 1
+    if name == CANOPY and has_one_class and card.classes[1] not in (CROP, WEED):
+        return 0 if card.classes[0] == CANOPY else 1
     if name not in card.classes:
         raise InputError(
             f"The model {card.name} maps {', '.join(card.classes)}, not {name}; choose another, or use segment."

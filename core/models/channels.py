@@ -14,7 +14,7 @@ CEILING = 2.0  # Of a scaled band. Glints beyond this would swamp a tile's poole
 type Bands = Mapping[str, np.ndarray]  # Raw values of (rows, columns), by the band's role.
 
 
-def index(name: str, bands: Bands) -> np.ndarray:
+def compute_index(name: str, bands: Bands) -> np.ndarray:
     """A normalized difference index of raw values, from -1 to 1. It is 0 where both bands are dark."""
     first_band, second_band = INDICES[name]
     # Calibrated reflectance dips below zero in deep shade.
@@ -36,7 +36,7 @@ def stack_channels(channels: Sequence[str], bands: Bands, valid: np.ndarray, gai
     stack = np.empty((len(channels), *valid.shape), np.float32)
     for plane, name in zip(stack, channels, strict=True):
         if name in INDICES:
-            plane[:] = index(name, bands) * 0.5 + 0.5
+            plane[:] = compute_index(name, bands) * 0.5 + 0.5
         elif name == MOCK_BLUE:
             plane[:] = mock_blue(bands["red"], bands["green"]) * np.float32(gain)
         else:

@@ -33,7 +33,7 @@ KEYS = (
 
 
 @dataclass(frozen=True)
-class ForeignCard(Card):
+class DeepnessCard(Card):
     """The input is value / 255, standardized. The output may cover only the centre of the input."""
 
     size: int = DEFAULT_SIZE  # Pixels a side, of the input. The tile is the part of it that is predicted.
@@ -51,13 +51,13 @@ class ForeignCard(Card):
     def margins(self) -> tuple[int, int]:
         return self.inset, self.size - self.inset - self.tile
 
-    def gain(self, level: float, dtype: str) -> float:
+    def choose_gain(self, level: float, dtype: str) -> float:
         """Deepness divides by 255. A model for ordinary pictures needs deeper mosaics scaled like one instead."""
         if self.channels == RGB and dtype != "uint8":
-            return super().gain(level, dtype)
+            return super().choose_gain(level, dtype)
         return 1 / 255
 
-    def inputs(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
+    def make_input(self, bands: Bands, valid: np.ndarray, gain: float) -> np.ndarray:
         planes = [
             (bands[name] * valid * gain - mean) / std
             for name, mean, std in zip(self.channels, self.mean, self.std, strict=True)
@@ -65,7 +65,7 @@ class ForeignCard(Card):
         return np.stack(planes, dtype=np.float32)
 
 
-def infer_card(name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> ForeignCard:
+def infer_card(name: str, file: bytes, metadata: Mapping[str, str], bands: Sequence[str]) -> DeepnessCard:
     """The card of a Deepness model. `bands` are the mosaic's, for a model that names none."""
     settings = _parse_settings(metadata)
     if settings.get("model_type", "Segmentor") != "Segmentor":
@@ -81,7 +81,7 @@ def infer_card(name: str, file: bytes, metadata: Mapping[str, str], bands: Seque
     def per_channel(key: str, default: float) -> tuple[float, ...]:
         return tuple(np.resize(np.float32(settings.get(key, default)), channel_count))
 
-    return ForeignCard(
+    return DeepnessCard(
         name=name,
         description="A segmentation model in the style of Deepness.",
         architecture="foreign",

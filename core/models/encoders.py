@@ -83,7 +83,7 @@ def completed_path(bundled: Path) -> Path:
     return home() / "models" / f"{bundled.stem}-{digest[:12]}.onnx"
 
 
-def complete(bundled: Path, encoder: PublishedEncoder, sha256: str, folder: Path | None = None) -> Model:
+def complete_model(bundled: Path, encoder: PublishedEncoder, sha256: str, folder: Path | None = None) -> Model:
     """A bundled model with its encoder filled in, from the Hub or from `folder`.
 
     The result is stored. If the stored file no longer has the checksum `sha256`, it is made again.

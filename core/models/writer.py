@@ -13,7 +13,7 @@ from .card import Card
 from .encoders import ENCODER_PREFIX
 from .file import CARD_KEY, INT8_SUFFIX, RANGES_KEY, SCALE_SUFFIX
 from .graph import read_graph
-from .networks.segmenter import Probabilities
+from .networks.segmenter import Predictor
 from .runtimes import int8
 
 OPSET = 18
@@ -21,8 +21,8 @@ SMALLEST_PACKED = 16384  # Weights in a layer. Smaller layers save little space,
 
 
 def write_model(network: torch.nn.Module, card: Card, path: Path, graph: bytes | None = None) -> None:
-    """`graph` is a model file of the same network, or what `traced` gave; it saves seconds of tracing."""
-    model = onnx.load_model_from_string(graph or traced(card))
+    """`graph` is a model file of the same network, or from `trace_graph`; it saves seconds of tracing."""
+    model = onnx.load_model_from_string(graph or trace_graph(card))
     initializers = {tensor.name: tensor for tensor in model.graph.initializer}
 
     def store(name: str, values: np.ndarray) -> None:
@@ -56,9 +56,9 @@ def add_ranges(path: Path, tiles: Iterable[np.ndarray]) -> None:
     onnx.save_model(model, path)
 
 
-def traced(card: Card) -> bytes:
+def trace_graph(card: Card) -> bytes:
     """The ONNX graph of a card's network, with places for `write_model` to put the weights in."""
-    network = Probabilities(card).eval()
+    network = Predictor(card).eval()
     tile = torch.zeros(1, len(card.channels), card.tile, card.tile)
     # Without `optimize` every weight keeps its name, so that torch can load the file again.
     program = torch.onnx.export(network, (tile,), dynamo=True, optimize=False, opset_version=OPSET, verbose=False)

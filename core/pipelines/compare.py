@@ -48,4 +48,4 @@ def run(job: CompareJob, progress: Progress | None = None) -> Result:
         has_areas = not (holds_points(earlier_layer) or holds_points(later_layer))
         change_m2 = float(trees["change_m2"].sum()) if has_areas else None
         report(1)
-        return Result(staging.finals, {**counts, "change_m2": change_m2, "shift_m": changes.shift_m})
+        return Result(staging.final_paths, {**counts, "change_m2": change_m2, "shift_m": changes.shift_m})

@@ -58,4 +58,4 @@ def run(job: CoverJob, progress: Progress | None = None) -> Result:
         unseen_ha = None if seen is None else float(cover["unseen_m2"].sum() / M2_PER_HA)
         report(1)
         totals = {"count": len(zones), "area_m2": weed_m2, "cover_pct": cover_pct, "unseen_ha": unseen_ha}
-        return Result(staging.finals, totals)
+        return Result(staging.final_paths, totals)

@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...jobs import ExportJob
 from ..inference.workers import Progress
 from ..models import catalog
-from ..models.deepness import ForeignCard
+from ..models.deepness import DeepnessCard
 from ..models.export import export_model
 from .result import Result
 from .start import start_job
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 def run(job: ExportJob, progress: Progress | None = None) -> Result:
     with start_job(job) as staging:
         model = catalog.load(job.input)
-        if isinstance(model.card, ForeignCard):
+        if isinstance(model.card, DeepnessCard):
             raise InputError(f"{job.input} is already a plain model; use it as it is.")
         onnx.save_model(export_model(model), staging.paths["output"])
         log.info("The exported model takes these bands, in this order: %s.", ", ".join(model.card.bands))
-        return Result(staging.finals)
+        return Result(staging.final_paths)

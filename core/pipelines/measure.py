@@ -53,14 +53,14 @@ def run(job: MeasureJob, progress: Progress | None = None) -> Result:
         write_layer(staging.paths["output"], measured[inside], notes=_cut_notes(trees, area, grid))
         counted = measured[inside & is_standing(trees)]
         report(1)
-        return Result(staging.finals, {"count": len(counted), "area_m2": float(counted["area_m2"].sum())})
+        return Result(staging.final_paths, {"count": len(counted), "area_m2": float(counted["area_m2"].sum())})
 
 
 def _choose_grid(trees: GeoDataFrame, mosaic: Grid) -> Grid:
     if trees.empty:
-        return mosaic.working(USUAL_PIXEL_CM, np.inf)
+        return mosaic.fit_resolution(USUAL_PIXEL_CM, np.inf)
     width_cm = np.sqrt(np.median(shapely.area(to_pixels(trees, mosaic)))) * mosaic.pixel_cm
-    return mosaic.working(min(USUAL_PIXEL_CM, width_cm / FEWEST_PIXELS_ACROSS), np.inf)
+    return mosaic.fit_resolution(min(USUAL_PIXEL_CM, width_cm / FEWEST_PIXELS_ACROSS), np.inf)
 
 
 def _cut_notes(trees: GeoDataFrame, area: Area, grid: Grid) -> Notes:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...jobs import BandsJob, MeasureJob, MosaicJob, TreesJob
-from ..io.inputs import stamps
+from ..io.inputs import stamp_raster
 from ..io.raster.grid import Grid
 from ..io.raster.heights import Heights
 from ..io.raster.mosaic import Mosaic
@@ -28,5 +28,5 @@ def take_fingerprint(job: MosaicJob) -> str:
     """The options and the state of the rasters. An interrupted run is resumed only if these are the same."""
     # QGIS exports the area of interest under a new name every time, so its shape counts instead.
     settings = replace(job, area=None, overwrite=False, scheduler=None)
-    rasters = [stamps(path) for path in job.files("rasters", "raster")]
+    rasters = [stamp_raster(path) for path in job.files("rasters", "raster")]
     return repr((settings, rasters))

@@ -57,4 +57,4 @@ def run(job: RowsJob, progress: Progress | None = None) -> Result:
             "gap_m": None if rows.empty else float(hedge_gaps["length_m"].sum()),
         }
         report(1)
-        return Result(staging.finals, totals, {"Blocks": planting.blocks} if totals["blocks"] else {})
+        return Result(staging.final_paths, totals, {"Blocks": planting.blocks} if totals["blocks"] else {})

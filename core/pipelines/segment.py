@@ -20,16 +20,16 @@ def run(job: SegmentJob, progress: Progress | None = None) -> MapResult:
         plan = Plan.make(mosaic, model.card, job.resolution, job.area)
         network = runtime.start(model, job.device, CORES)
         if not job.resolution:
-            plan = plan.on(fit_grid_to_crowns(plan, network), 0)
+            plan = plan.with_grid(fit_grid_to_crowns(plan, network), 0)
 
         with start_prediction(
             plan,
             network,
-            staging.blocks,
+            staging.blocks_folder,
             report_stage(progress, 0, 1),
             fingerprint=take_fingerprint(job),
             exact=True,
             scheduler=job.scheduler,
         ) as prediction:
             save_rasters(prediction, staging.paths["output"], staging.paths.get("probabilities"))
-        return MapResult(staging.finals, prediction.store.mapped_m2())
+        return MapResult(staging.final_paths, prediction.store.mapped_m2())

@@ -66,7 +66,7 @@ def run(job: SprayJob, progress: Progress | None = None) -> Result:
 
         totals = _total_spraying(field, sprayed_m2, job.rate)
         unseen_ha = None if seen is None else unseen.area / M2_PER_HA
-        return Result(staging.finals, {**totals, "unseen_ha": unseen_ha, "count": len(rates)})
+        return Result(staging.final_paths, {**totals, "unseen_ha": unseen_ha, "count": len(rates)})
 
 
 def _choose_folder(job: SprayJob) -> File | None:
@@ -81,7 +81,7 @@ def _write_terminal(job: SprayJob, staging: Staging, field: Field, rates: GeoDat
     """A grid sprays a little more than the polygons do, so for one this returns the area that it sprays."""
     outline, closed = field.to_degrees(np.array([field.shape]))[0], field.to_degrees(np.array([field.closed]))[0]
     name = terminals.simplify_name(Path(job.output).stem)
-    stick = terminals.Stick(staging.paths["folder"], staging.finals["folder"], name, outline)
+    stick = terminals.Stick(staging.paths["folder"], staging.final_paths["folder"], name, outline)
     sprayed_m2 = None
     if job.terminal in GRID_TERMINALS:
         grid = RateGrid.rasterize(shapes_of(rates[rates["rate"] > 0]), outline, closed, job.cell)
@@ -93,7 +93,7 @@ def _write_terminal(job: SprayJob, staging: Staging, field: Field, rates: GeoDat
     else:
         terminals.write_shapefile(stick, terminals.SHAPEFILE_FOLDERS[job.terminal], rates)
     stick.check_room(job.overwrite)
-    log.info("The terminal's files go to %s.", staging.finals["folder"])
+    log.info("The terminal's files go to %s.", staging.final_paths["folder"])
     return sprayed_m2
 
 

@@ -11,7 +11,7 @@ from ...jobs import Job
 from ...options import INPUTS, OUTPUTS, options
 from ..inference.workers import CORES
 from ..io.inputs import InputFiles
-from ..io.staging import Request, Staging, stage_outputs
+from ..io.staging import OutputRequest, Staging, stage_outputs
 
 CACHE_BYTES = 48 * 2**20 * CORES  # By default GDAL keeps decoded blocks until they fill 5 % of the memory.
 
@@ -20,7 +20,7 @@ CACHE_BYTES = 48 * 2**20 * CORES  # By default GDAL keeps decoded blocks until t
 def start_job(job: Job) -> Iterator[Staging]:
     """Give the places to write a job's outputs. They are moved to their own only if the body succeeds."""
     requests = {
-        name: Request(getattr(job, name), OUTPUTS[option.kind])
+        name: OutputRequest(getattr(job, name), OUTPUTS[option.kind])
         for name, option in options(job).items()
         if option.kind in OUTPUTS and getattr(job, name)
     }

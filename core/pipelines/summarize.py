@@ -79,7 +79,7 @@ def run(job: SummarizeJob, progress: Progress | None = None) -> Result:
         title = Path(source_of(layer)).stem
         write_report(staging.paths["report"], title, totals, shown, table, crowns, missing, measures)
         report(1)
-        return Result(staging.finals, totals)
+        return Result(staging.final_paths, totals)
 
 
 def _report_beside(output: File) -> Path:

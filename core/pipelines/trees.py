@@ -7,6 +7,7 @@ from ..inference.plan import Plan
 from ..inference.run import start_prediction
 from ..inference.save import save_rasters
 from ..inference.workers import CORES, Progress, report_stage
+from ..io.legend import CANOPY
 from ..io.vector.writer import stream_layer
 from ..models import catalog
 from ..models.runtimes import runtime
@@ -25,17 +26,17 @@ def run(job: TreesJob, progress: Progress | None = None) -> MapResult:
     with start_job(job) as staging:
         mosaic = open_mosaic(job)
         model = catalog.load(job.model or "trees", mosaic.bands)
-        canopy = catalog.class_number(model.card, "canopy")
+        canopy = catalog.class_number(model.card, CANOPY)
         plan = Plan.make(mosaic, model.card, job.resolution, job.area)
         heights = open_heights(job, plan.grid)
         network = runtime.start(model, job.device, CORES)
         grid = plan.grid if job.resolution else fit_grid_to_crowns(plan, network)
-        plan = plan.on(grid, CONTEXT_M)
+        plan = plan.with_grid(grid, CONTEXT_M)
 
         with start_prediction(
             plan,
             network,
-            staging.blocks,
+            staging.blocks_folder,
             report_stage(progress, 0, 0.97),
             fingerprint=take_fingerprint(job),
             correct=partial(correct_by_heights, plan, heights, canopy),
@@ -43,10 +44,12 @@ def run(job: TreesJob, progress: Progress | None = None) -> MapResult:
         ) as prediction:
             raster = StoredClass.from_store(prediction.store, canopy)
             finder = CrownFinder(raster, Imagery(grid, mosaic, heights), job.spacing)
-            blocks = prediction.each(finder.trace, raster.blocks(), finder.context)
+            blocks = prediction.map(finder.trace, raster.blocks(), finder.context)
             crowns = finder.collect(blocks, plan.area, job.min_area)
-            count, area_m2 = stream_layer(staging.paths["output"], grid, "tree_id", crowns, prediction.store.notes)
+            count, area_m2 = stream_layer(
+                staging.paths["output"], grid, "tree_id", crowns, prediction.store.make_notes
+            )
             if job.classes:
                 save_rasters(prediction, staging.paths["classes"])
         report(1)
-        return MapResult(staging.finals, prediction.store.mapped_m2(), count, area_m2)
+        return MapResult(staging.final_paths, prediction.store.mapped_m2(), count, area_m2)

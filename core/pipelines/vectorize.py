@@ -11,7 +11,8 @@ from rasterio.enums import ColorInterp
 from ...errors import InputError, Mention
 from ...jobs import VectorizeJob
 from ..inference.stitch import NO_DATA
-from ..inference.workers import Progress, each, report_stage
+from ..inference.workers import Progress, map_in_threads, report_stage
+from ..io.legend import unpack_tags
 from ..io.raster.files import nodata_values, open_raster
 from ..io.raster.grid import Grid
 from ..io.raster.window import Window
@@ -40,7 +41,9 @@ def run(job: VectorizeJob, progress: Progress | None = None) -> MapResult:
         raster, nodata_is_stated, class_names = _open_raster(job)
         grid = raster.grid
         area = Area.read(job.area, grid)
-        census = list(each(partial(_take_census, raster, area), raster.blocks(), report_stage(progress, 0, 0.1)))
+        census = list(
+            map_in_threads(partial(_take_census, raster, area), raster.blocks(), report_stage(progress, 0, 0.1))
+        )
         may_be_mask = any(block.has_nodata for block in census) and not any(block.has_classes for block in census)
         if may_be_mask and not (nodata_is_stated or raster.wanted):
             raise InputError(
@@ -54,15 +57,15 @@ def run(job: VectorizeJob, progress: Progress | None = None) -> MapResult:
             batches = CrownFinder(raster, Imagery(grid)).find_all(area, job.min_area, tracing)
         else:
             id_field = "patch_id"
-            blocks = each(partial(trace_raster, raster, area), raster.blocks(), tracing)
+            blocks = map_in_threads(partial(trace_raster, raster, area), raster.blocks(), tracing)
             batches = (_name_classes(batch, class_names) for batch in measure_patches(blocks, grid, job.min_area))
         notes = partial(note_ground, [block.outline for block in census], area, grid)
         count, area_m2 = stream_layer(staging.paths["output"], grid, id_field, batches, notes)
         mapped_m2 = sum(block.mapped_pixels for block in census) * grid.pixel_area
-        return MapResult(staging.finals, mapped_m2, count, area_m2)
+        return MapResult(staging.final_paths, mapped_m2, count, area_m2)
 
 
-def _open_raster(job: VectorizeJob) -> tuple[ClassRaster, bool, list[str]]:
+def _open_raster(job: VectorizeJob) -> tuple[ClassRaster, bool, tuple[str, ...]]:
     """The raster; whether the file or the user says what no data is; and its classes' names, if it has any."""
     try:
         wanted = tuple(int(value) for value in job.values.split(",")) if job.values else None
@@ -71,12 +74,12 @@ def _open_raster(job: VectorizeJob) -> tuple[ClassRaster, bool, list[str]]:
     with open_raster(str(job.input)) as dataset:
         if any(tag != ColorInterp.alpha for tag in dataset.colorinterp[1:]):
             raise InputError(f"{job.input} has {dataset.count} bands; give a class raster, as segment writes.")
-        grid = Grid.of(dataset, job.crs, job.pixel_size)
+        grid = Grid.from_dataset(dataset, job.crs, job.pixel_size)
         stated = nodata_values(dataset, job.nodata)
         assumed = (NO_DATA,) if dataset.dtypes[0] == "uint8" and NO_DATA not in (wanted or ()) else ()
-        legend = dataset.tags().get("CLASSES")
+        class_names = unpack_tags(dataset.tags())
     raster = ClassRaster(str(job.input), grid, wanted, nodata=stated or assumed)
-    return raster, bool(stated), legend.split(",") if legend else []
+    return raster, bool(stated), class_names
 
 
 def _take_census(raster: ClassRaster, area: Area, window: Window) -> _Census:
@@ -86,7 +89,7 @@ def _take_census(raster: ClassRaster, area: Area, window: Window) -> _Census:
     return _Census(int(np.count_nonzero(valid & area.mask(window))), bool(classes.any()), not valid.all(), outline)
 
 
-def _name_classes(patches: GeoDataFrame, names: list[str]) -> GeoDataFrame:
+def _name_classes(patches: GeoDataFrame, names: tuple[str, ...]) -> GeoDataFrame:
     if not names:
         return patches
     return patches.assign(class_name=patches["class"].map(dict(enumerate(names))).astype(str))

@@ -8,12 +8,12 @@ from rasterio.enums import MaskFlags
 
 from ...errors import InputError
 from ..inference.stitch import NO_DATA
-from ..inference.store import FULL, Store
+from ..inference.store import MAX_PROBABILITY, Store
 from ..io.raster.files import open_raster
 from ..io.raster.grid import Grid
 from ..io.raster.window import Window
 
-BLOCK = 1536  # The side of a block, in pixels.
+BLOCK_SIDE = 1536  # The side of a block, in pixels.
 CONFIDENCE = "confidence"  # The name of the map, and of the tally, of a class's probability in bytes.
 
 
@@ -27,14 +27,14 @@ class ClassRaster:
     nodata: tuple[float, ...] = (NO_DATA,)
 
     def blocks(self) -> list[Window]:
-        return self.grid.window.split(BLOCK, BLOCK)
+        return self.grid.window.split(BLOCK_SIDE, BLOCK_SIDE)
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         """The classes, a mask of the valid pixels, and any other maps by name, all in the window's shape.
 
         The window may reach beyond the raster. There, as wherever pixels are not valid, the class is 0.
         """
-        inside = window.clipped(self.grid.window)
+        inside = window.clip(self.grid.window)
         values, valid = self._read_band(inside)
         classes = np.where(valid, values, 0)
         if classes.dtype.kind == "f":
@@ -54,12 +54,12 @@ class ClassRaster:
     def _read_band(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The values, and which of them are valid: finite, not NoData, and not hidden by the file's own mask."""
         with open_raster(self.path) as dataset:
-            values = dataset.read(1, window=window.gdal)
+            values = dataset.read(1, window=window.as_rasterio)
             valid = np.isfinite(values)
             for nodata in self.nodata:
                 valid &= values != nodata
             if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
-                valid &= dataset.read_masks(1, window=window.gdal) > 0
+                valid &= dataset.read_masks(1, window=window.as_rasterio) > 0
         return values, valid
 
 
@@ -74,7 +74,7 @@ class StoredClass(ClassRaster):
         return cls(str(store.folder), store.plan.grid, (number,), store=store)
 
     def blocks(self) -> list[Window]:
-        return self.store.plan.window.split(BLOCK, BLOCK)
+        return self.store.plan.window.split(BLOCK_SIDE, BLOCK_SIDE)
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         """Pixels that are not valid have the class NO_DATA."""
@@ -90,4 +90,4 @@ class StoredClass(ClassRaster):
 
 def mean_confidence(tallies: pd.DataFrame) -> np.ndarray:
     """Each object's mean probability, from 0 to 1."""
-    return (tallies[CONFIDENCE] / tallies["pixels"] / FULL).to_numpy().round(3)
+    return (tallies[CONFIDENCE] / tallies["pixels"] / MAX_PROBABILITY).to_numpy().round(3)

@@ -14,8 +14,8 @@ import shapely
 from geopandas import GeoDataFrame
 
 from ..io.vector.layer import fields_of, make_layer, shapes_of
-from .overlay import label_components
-from .trace import NONE, TracedBlock, combine_tallies
+from .graph import label_components
+from .trace import NO_PIECE, TracedBlock, combine_tallies
 
 
 class Batch(NamedTuple):
@@ -28,7 +28,7 @@ class _Unfinished(NamedTuple):
 
     pieces: GeoDataFrame
     owners: np.ndarray  # A number for each piece, the same within an object.
-    bottom: np.ndarray  # For each pixel along that edge: the number of its piece, or NONE.
+    bottom: np.ndarray  # For each pixel along that edge: the number of its piece, or NO_PIECE.
 
 
 def join_blocks(blocks: Iterable[TracedBlock]) -> Iterator[Batch]:
@@ -52,7 +52,9 @@ def _join_row(row: list[TracedBlock], above: _Unfinished | None) -> tuple[GeoDat
 
     def renumber(side: str) -> list[np.ndarray]:
         numbers = [getattr(block, side) for block in row]
-        return [np.where(own == NONE, NONE, own + offset) for own, offset in zip(numbers, offsets, strict=True)]
+        return [
+            np.where(own == NO_PIECE, NO_PIECE, own + offset) for own, offset in zip(numbers, offsets, strict=True)
+        ]
 
     lefts, rights = renumber("left"), renumber("right")
     links = [np.stack([rights[west], lefts[east]]) for west, east in pairwise(range(len(row)))]
@@ -62,8 +64,9 @@ def _join_row(row: list[TracedBlock], above: _Unfinished | None) -> tuple[GeoDat
     owners = _find_owners(pieces, links)
 
     bottom = np.concatenate(renumber("bottom"))
-    goes_on = np.isin(owners, owners[bottom[bottom != NONE]])
-    number_among_unfinished = np.append(np.cumsum(goes_on) - 1, NONE)  # The last entry serves the index NONE.
+    goes_on = np.isin(owners, owners[bottom[bottom != NO_PIECE]])
+    # NO_PIECE, as an index, takes the last entry, and so stays as it is.
+    number_among_unfinished = np.append(np.cumsum(goes_on) - 1, NO_PIECE)
     unfinished = _Unfinished(pieces[goes_on], owners[goes_on], number_among_unfinished[bottom])
     return _merge_pieces(pieces[~goes_on], owners[~goes_on]), unfinished
 
@@ -77,7 +80,7 @@ def _link_within_objects(owners: np.ndarray) -> np.ndarray:
 def _find_owners(pieces: GeoDataFrame, links: list[np.ndarray]) -> np.ndarray:
     """A number for each piece, the same for all that are linked. Pieces of different classes stay apart."""
     pairs = np.concatenate([np.empty((2, 0), int), *links], axis=1)
-    pairs = pairs[:, (pairs != NONE).all(axis=0)]
+    pairs = pairs[:, (pairs != NO_PIECE).all(axis=0)]
     if "class" in pieces:
         first, second = pieces["class"].to_numpy()[pairs]
         pairs = pairs[:, first == second]

@@ -18,7 +18,7 @@ import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from .overlay import label_components
+from .graph import label_components
 
 
 class _Corners(NamedTuple):

@@ -2,22 +2,11 @@
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from .graph import label_components
 
 MOST_VERTICES = 1000  # An overlay costs as much as its larger shape, however small the other is.
 INTERIORS_SHARE_AREA = "2********"  # A DE-9IM pattern.
-
-
-def label_components(count: int, pairs: np.ndarray) -> np.ndarray:
-    """A number for each of `count` things, the same for all that `pairs`, two rows of indices, link."""
-    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
-
-
-def first_for_both(pairs: np.ndarray) -> np.ndarray:
-    """Which of these pairs, two rows of indices, come first for each of their two members."""
-    return np.intersect1d(np.unique(pairs[0], return_index=True)[1], np.unique(pairs[1], return_index=True)[1])
 
 
 def find_overlaps(shapes: np.ndarray) -> np.ndarray:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .overlay import label_components
-
 
 @dataclass(frozen=True)
 class Runs:
@@ -37,7 +35,7 @@ class Runs:
         """A raster in which each run has its entry of `values`."""
         return np.repeat(values, self.lengths).reshape(self.shape)
 
-    def touching(self) -> tuple[np.ndarray, np.ndarray]:
+    def find_touching(self) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of runs of one value that lie one above the other, and for how many pixels they do.
 
         The pairs have the shape (2, pairs), with the index of the upper run first.
@@ -55,21 +53,3 @@ class Runs:
         upper_values, lower_values = self.values[pairs]
         touch = (upper_values == lower_values) & (stretch_lengths > 0)
         return pairs[:, touch], stretch_lengths[touch]
-
-    def label_regions(self) -> Runs:
-        """Connected-component labelling: the same runs, with the number of their region as their value.
-
-        A region is the pixels of one value that are connected by their edges. Regions are numbered from 1, and
-        runs of 0 stay 0.
-        """
-        # With skimage.measure.label, tracing a block of crowns or of weeds takes 1.1 to 1.3 times as long, since
-        # the tallies need the runs anyway. On a block of crop and weeds together, the two are level.
-        pairs, _ = self.touching()
-        components = label_components(len(self.starts), pairs)
-        is_foreground = self.values != 0
-        regions, region_of_run = np.unique(components[is_foreground], return_inverse=True)
-        # A raster of these labels is faster to scan if it is half the size.
-        label_type = np.int16 if len(regions) <= np.iinfo(np.int16).max else np.int32
-        labels = np.zeros(len(self.starts), label_type)
-        labels[is_foreground] = region_of_run + 1
-        return Runs(self.starts, labels, self.shape)

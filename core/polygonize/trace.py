@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
+from skimage.measure import label
 
 from ..io.raster.window import Window
 from ..io.vector.layer import make_layer
@@ -17,14 +18,14 @@ from .outlines import trace_outlines
 from .runs import Runs
 
 MAXIMA = ("class", "core", "height")  # These tallies keep their largest value; the others add up.
-NONE = -1  # In place of a piece's number.
+NO_PIECE = -1  # In place of a piece's number.
 
 
 @dataclass(frozen=True)
 class TracedBlock:
     window: Window
     pieces: GeoDataFrame  # In the pixels of the whole raster, with a column for each tally.
-    # For each pixel along a side: the number of the piece that goes on into the next block there, or NONE.
+    # For each pixel along a side: the number of the piece that goes on into the next block, or NO_PIECE.
     top: np.ndarray
     bottom: np.ndarray
     left: np.ndarray
@@ -37,13 +38,12 @@ def trace_block(window: Window, regions: np.ndarray, layers: Mapping[str, np.nda
     `regions` covers the window and one pixel around it. `layers`, which are tallied, cover just the window.
     """
     inner = regions[1:-1, 1:-1]
-    runs = Runs.encode(inner).label_regions()
-    labels = runs.decode(runs.values)
+    labels = label(inner, connectivity=1).astype(np.int32)
     outlines = trace_outlines(labels, (window.left, window.top))
-    tallies = _tally_runs(runs, labels > 0, layers)
+    tallies = tally_labels(labels, layers)
 
     def find_continuing(side: tuple[int | slice, ...], beyond: np.ndarray) -> np.ndarray:
-        return np.where(inner[side] == beyond, labels[side].astype(np.int32) - 1, NONE)
+        return np.where(inner[side] == beyond, labels[side] - 1, NO_PIECE)
 
     return TracedBlock(
         window,
@@ -56,12 +56,12 @@ def trace_block(window: Window, regions: np.ndarray, layers: Mapping[str, np.nda
 
 
 def tally_labels(labels: np.ndarray, layers: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """A row for each label that occurs, other than 0, indexed by one less than the label."""
-    return _tally_runs(Runs.encode(labels), labels > 0, layers)
+    """A row for each label that occurs, other than 0, indexed by one less than the label.
 
-
-def _tally_runs(runs: Runs, is_labelled: np.ndarray, layers: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Runs of labels are tallied first, since they are few. `is_labelled` is a mask of their pixels."""
+    Runs of pixels are tallied first, since they are few.
+    """
+    runs = Runs.encode(labels)
+    is_labelled = labels > 0
     has_label = runs.values > 0
     lengths = runs.lengths[has_label]
     starts = lengths.cumsum() - lengths  # Among the labelled pixels alone.

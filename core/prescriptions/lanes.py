@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..polygonize.overlay import first_for_both, label_components
+from ..polygonize.graph import label_components, pick_mutual_firsts
 from ..polygonize.runs import Runs
 
 BISECTIONS = 7  # In the search for the longest gap to bridge. They find it to within some percent.
@@ -14,9 +14,9 @@ def stack_runs(runs: Runs) -> np.ndarray:
     A stack has one run in each lane that it reaches, so it cannot have a hole. Where runs fork or meet, those that
     share the most cells go on.
     """
-    pairs, shared = runs.touching()
+    pairs, shared = runs.find_touching()
     pairs = pairs[:, np.argsort(-shared, kind="stable")]
-    return label_components(len(runs.starts), pairs[:, first_for_both(pairs)])
+    return label_components(len(runs.starts), pairs[:, pick_mutual_firsts(pairs)])
 
 
 def simplify_cells(cells: np.ndarray, most: int) -> Runs:

@@ -36,13 +36,13 @@ def select_weeds(layer: GeoDataFrame, weed_classes: str | None = None) -> GeoDat
     if weed_classes:
         chosen = {legend.normalize_name(name) for name in weed_classes.split(",")}
         # A misspelt name must not pass for a clean field. But a field may lack "weed", or a class's number.
-        all_numbers = all(name.isdecimal() for name in (chosen | present) - {"background"})
-        may_be_absent = field and (chosen == {"weed"} or all_numbers)
+        all_numbers = all(name.isdecimal() for name in (chosen | present) - {legend.BACKGROUND})
+        may_be_absent = field and (chosen == {legend.WEED} or all_numbers)
         if present and not (may_be_absent or chosen & present):
             raise InputError(
                 t"{source} has none of {Mention('weed_classes')}; its classes are {_list_names(present)}."
             )
-    elif holds == "crop" and not field:
+    elif holds == legend.CROP and not field:
         raise InputError(
             t"{source} holds the crop; give the weeds, or {Mention('weed_classes')} crop if you mean it."
         )
@@ -64,8 +64,8 @@ def _guess_weed_classes(names: set[str], field: str, path: str) -> set[str]:
 
     # Where no class is known to be the crop, one of the species may be. Beside "weed", any of them may.
     species = {name for name in weeds if name != legend.UNNAMED and not WEED.search(name)}
-    doubtful = {name for name in species if name == "1" or MAYBE_CROP.search(name) or "weed" in names}
-    if doubtful and not not_weeds & {"crop", "1"}:
+    doubtful = {name for name in species if name == "1" or MAYBE_CROP.search(name) or legend.WEED in names}
+    if doubtful and not not_weeds & {legend.CROP, "1"}:
         raise InputError(
             t"Cannot tell whether {_list_names(doubtful)} in the field {field} of {path} is a weed or the crop; "
             t"list the weeds among {_list_names(names)} with {Mention('weed_classes')}, "

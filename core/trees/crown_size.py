@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from ..inference.plan import Plan
-from ..inference.workers import each
+from ..inference.workers import map_in_threads
 from ..io.raster.grid import Grid
 from ..io.raster.window import Window
 from ..models.runtimes.runtime import Runtime
@@ -20,8 +20,8 @@ from .split import split_canopy
 
 log = logging.getLogger(__name__)
 
-WELL_SEEN = (0.6, 1.45)  # Crown widths that need no other resolution, as shares of the usual one.
-LIMITS_CM = (3.0, 36.0)  # The finest and the coarsest pixels that crowns can call for.
+WELL_SEEN_WIDTHS = (0.6, 1.45)  # Crown widths that need no other resolution, as shares of the usual one.
+PIXEL_LIMITS_CM = (3.0, 36.0)  # The finest and the coarsest pixels that crowns can call for.
 MAX_UPSAMPLING = 1.6  # Times finer than the mosaic. Beyond that there is only blur.
 SMALLEST_CHANGE = 0.1  # The grid stays as it is unless its pixels would change by this share.
 ROUNDS = 2  # Crowns that are far too large are seen in parts, so the first guess falls short.
@@ -41,21 +41,21 @@ def fit_grid_to_crowns(plan: Plan, runtime: Runtime) -> Grid:
     if not usual_width:
         return plan.grid
     # The plan's own resolution is always within the limits.
-    finest_cm = max(LIMITS_CM[0], plan.mosaic.grid.pixel_cm / MAX_UPSAMPLING)
+    finest_cm = max(PIXEL_LIMITS_CM[0], plan.mosaic.grid.pixel_cm / MAX_UPSAMPLING)
     finest_cm = min(finest_cm, plan.grid.pixel_cm)
-    coarsest_cm = max(LIMITS_CM[1], plan.grid.pixel_cm)
+    coarsest_cm = max(PIXEL_LIMITS_CM[1], plan.grid.pixel_cm)
 
     grid = plan.grid
     for _ in range(ROUNDS):
         width = _estimate_crown_width(replace(plan, grid=grid), runtime)
-        if width is None or WELL_SEEN[0] <= width / usual_width <= WELL_SEEN[1]:
+        if width is None or WELL_SEEN_WIDTHS[0] <= width / usual_width <= WELL_SEEN_WIDTHS[1]:
             break
         width_cm = width * grid.pixel_cm
         pixel_cm = float(np.clip(round(width_cm / usual_width), finest_cm, coarsest_cm))
         if abs(pixel_cm / grid.pixel_cm - 1) < SMALLEST_CHANGE:
             break
         log.info("Crowns are about %.1f m wide, so the network runs at %.3g cm.", width_cm / 100, pixel_cm)
-        grid = plan.mosaic.grid.working(pixel_cm, pixel_cm)
+        grid = plan.mosaic.grid.fit_resolution(pixel_cm, pixel_cm)
     return grid
 
 
@@ -70,7 +70,9 @@ def _estimate_crown_width(plan: Plan, runtime: Runtime) -> float | None:
 
 def _sample_crown_areas(plan: Plan, runtime: Runtime) -> np.ndarray:
     """In pixels, from as few tiles as give enough crowns."""
-    by_tile = each(partial(_measure_crown_areas, plan, runtime), _spread_tiles(plan.grid, plan.card.tile))
+    by_tile = map_in_threads(
+        partial(_measure_crown_areas, plan, runtime), _spread_tiles(plan.grid, plan.card.tile)
+    )
     usable = (found for found in by_tile if found is not None)
     areas = np.zeros(0, int)
     for found in islice(usable, MAX_TILES):
@@ -100,7 +102,7 @@ def _measure_crown_areas(plan: Plan, runtime: Runtime, tile: Window) -> np.ndarr
     bands, valid = plan.mosaic.read(grid, tile)
     if valid.sum() < MIN_VALID_SHARE * min(side, grid.width) * min(side, grid.height):
         return None
-    inputs = plan.card.inputs(bands, valid, plan.gain)
+    inputs = plan.card.make_input(bands, valid, plan.gain)
     (outputs,) = runtime(inputs[None])
     canopy, core = outputs[-2:]  # Both from 0 to 1.
     labels = split_canopy((canopy > 0.5) & valid, (core * 255).astype(np.uint8)).ravel()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import shapely
 from geopandas import GeoDataFrame
 
-from ..inference.workers import Progress, each
+from ..inference.workers import Progress, map_in_threads
 from ..io.raster.window import Window
 from ..io.vector.area import Area
 from ..io.vector.layer import make_layer, shapes_of
@@ -16,7 +16,7 @@ from ..polygonize.join import join_blocks
 from ..polygonize.smooth import smooth_batches
 from ..polygonize.trace import TracedBlock, trace_block
 from .measures import Imagery, mark_edge, measure_crowns
-from .split import FAINTEST_CORE, USUAL_PIXEL, split_canopy
+from .split import FAINTEST_CORE, USUAL_PIXEL_M, split_canopy
 
 CONTEXT_M = 15  # Around a block or an area of interest: room for the largest crown.
 MAX_CONTEXT = 768  # Pixels, which bounds memory on very fine rasters.
@@ -37,17 +37,17 @@ class CrownFinder:
 
     def trace(self, window: Window) -> TracedBlock:
         grid = self.raster.grid
-        around = window.grown(self.context).clipped(grid.window.grown(1))
+        around = window.grow(self.context).clip(grid.window.grow(1))
         classes, valid, maps = self.raster.read(around)
         # A network that maps cores runs at the resolution at which crowns have their usual size in pixels.
-        pixel_size = USUAL_PIXEL if CORE in maps else grid.pixel_size
+        pixel_size = USUAL_PIXEL_M if CORE in maps else grid.pixel_size
         spacing_pixels = (self.spacing_m or 0) * 100 / grid.pixel_cm
         crowns = split_canopy(self.raster.select(classes, valid), maps.get(CORE), pixel_size, spacing_pixels)
 
-        own = window.within(around)
+        own = window.slices_in(around)
         tallied = {"edge": mark_edge(valid)[own], **self.imagery.read(window)}
         tallied |= {name: values[own] for name, values in maps.items() if name in (CONFIDENCE, CORE)}
-        return trace_block(window, crowns[window.grown(1).within(around)], tallied)
+        return trace_block(window, crowns[window.grow(1).slices_in(around)], tallied)
 
     def collect(self, blocks: Iterable[TracedBlock], area: Area, min_area_m2: float) -> Iterator[GeoDataFrame]:
         """The crowns whose centres lie in `area`, whole and in pixels, a batch at a time."""
@@ -62,4 +62,4 @@ class CrownFinder:
 
     def find_all(self, area: Area, min_area_m2: float, progress: Progress | None = None) -> Iterator[GeoDataFrame]:
         """Both steps, on a raster that is already whole."""
-        return self.collect(each(self.trace, self.raster.blocks(), progress), area, min_area_m2)
+        return self.collect(map_in_threads(self.trace, self.raster.blocks(), progress), area, min_area_m2)

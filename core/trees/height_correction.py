@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..inference.plan import Plan
-from ..inference.stitch import CERTAIN, BlockScores
+from ..inference.stitch import MAX_SCORE, BlockScores
 from ..io.raster.heights import Heights
 from ..models.card import CORE
 
@@ -29,8 +29,8 @@ def correct_by_heights(plan: Plan, heights: Heights | None, canopy: int, block: 
     """The block with new scores, which favour canopy where it stands out. `canopy` is that class's number."""
     if not heights:
         return block
-    around = block.window.grown(MARGIN)
-    own = block.window.within(around)
+    around = block.window.grow(MARGIN)
+    own = block.window.slices_in(around)
     height, known = heights.read(plan.grid, around)
     relief = _measure_relief(height, known)[own] * known[own]
     highest_neighbour = cv2.dilate(height, np.ones((3, 3)))[own]
@@ -40,10 +40,10 @@ def correct_by_heights(plan: Plan, heights: Heights | None, canopy: int, block: 
     class_count = len(plan.card.classes)
     class_scores, extras = scores[:class_count], scores[class_count:]
     class_scores[canopy] *= np.exp(CANOPY_GAIN * relief - flatness)
-    class_scores *= CERTAIN / np.maximum(class_scores.sum(axis=0), 1)
+    class_scores *= MAX_SCORE / np.maximum(class_scores.sum(axis=0), 1)
     if CORE in plan.card.extras:
         extras[plan.card.extras.index(CORE)] *= np.exp(CORE_GAIN * relief)
-    return BlockScores(block.window, scores.clip(0, CERTAIN).astype(np.uint16), block.valid)
+    return BlockScores(block.window, scores.clip(0, MAX_SCORE).astype(np.uint16), block.valid)
 
 
 def _measure_relief(height: np.ndarray, known: np.ndarray) -> np.ndarray:

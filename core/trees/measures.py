@@ -12,7 +12,7 @@ from ..io.raster.heights import Heights
 from ..io.raster.mosaic import Mosaic
 from ..io.raster.window import Window
 from ..io.vector.shapes import centroids, equivalent_diameter
-from ..models.channels import INDICES, index
+from ..models.channels import INDICES, compute_index
 from ..polygonize.class_raster import CONFIDENCE, mean_confidence
 
 
@@ -31,9 +31,9 @@ class Imagery:
         indices = [name for name, needed in INDICES.items() if roles.issuperset(needed)]
         if self.mosaic and indices:
             needed_bands = [band for name in indices for band in INDICES[name]]
-            bands, valid = self.mosaic.only(needed_bands).read(self.grid, window)
+            bands, valid = self.mosaic.select_bands(needed_bands).read(self.grid, window)
             for name in indices:
-                layers |= {name: index(name, bands) * valid, f"{name} known": valid}
+                layers |= {name: compute_index(name, bands) * valid, f"{name} known": valid}
         if self.heights:
             height, known = self.heights.read(self.grid, window)
             # The tally of `height` is the tree's top, and that of `depth` gives its volume.
@@ -64,7 +64,7 @@ def measure_crowns(shapes: np.ndarray, tallies: pd.DataFrame, grid: Grid) -> pd.
     pixel_areas = grid.pixel_areas(shapes)
     area = shapely.area(shapes) * pixel_areas
     local_scale = np.sqrt(pixel_areas / grid.pixel_area)
-    perimeter = shapely.length(apply_affine(shapes, grid.metres)) * local_scale
+    perimeter = shapely.length(apply_affine(shapes, grid.to_metres)) * local_scale
     x, y = grid.transform @ tuple(centroids(shapes).T)
     fields = size_fields(area, perimeter, x, y)
     if CONFIDENCE in tallies:

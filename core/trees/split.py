@@ -24,7 +24,10 @@ CORE_WEIGHT = 0.7  # The core's exponent in its geometric mean with the depth.
 CORE_OFFSET = 8  # Of 255. It is added to the core, so that canopy with no core still slopes with its depth.
 DEPTH_STEPS = 3  # To a pixel, when a depth is held in a byte.
 
-USUAL_PIXEL = (0.11, 0.11)  # Metres. A network sees crowns of one size in pixels, whatever they are on the ground.
+USUAL_PIXEL_M = (
+    0.11,
+    0.11,
+)  # Metres. A network sees crowns of one size in pixels, whatever they are on the ground.
 FAINTEST_CORE = 68  # Of 255. Leaves with no middle to them are rough grass or scrub.
 LARGEST_GAP_M2 = 1.0  # Smaller holes are gaps in a crown, not ground between crowns.
 # A hole's contour runs through the pixels around it. It takes in one pixel too many for each length of this many.
@@ -35,7 +38,7 @@ SQUARE_TOLERANCE = 0.05  # A pixel counts as square if its sides differ by less 
 def split_canopy(
     canopy: np.ndarray,
     core: np.ndarray | None = None,
-    pixel_size: tuple[float, float] = USUAL_PIXEL,
+    pixel_size: tuple[float, float] = USUAL_PIXEL_M,
     spacing: float = 0,
 ) -> np.ndarray:
     """A label for each pixel: the number of its crown, or 0 outside the canopy. Some numbers are left out.

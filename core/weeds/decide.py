@@ -12,7 +12,8 @@ import shapely
 
 from ..inference.plan import Plan
 from ..inference.stitch import NO_DATA, pick_likeliest
-from ..inference.store import FULL, Store
+from ..inference.store import MAX_PROBABILITY, Store
+from ..io.legend import CROP, WEED
 from ..io.raster.window import Window
 from ..io.vector.area import Area
 from .evidence import FAMILIAR_DOUBT, log_odds, measure_doubt, weigh_row_evidence
@@ -32,35 +33,35 @@ MAX_LOG_ODDS = 30  # Either way, which keeps their exponential finite.
 SOIL = 0  # The number of that class.
 
 
-def context(plan: Plan) -> int:
+def context_pixels(plan: Plan) -> int:
     """The pixels around a cell that are read with it."""
     return min(round(100 * CONTEXT_M / plan.grid.pixel_cm), MAX_CONTEXT)
 
 
-def cells(plan: Plan) -> list[Window]:
+def list_cells(plan: Plan) -> list[Window]:
     """The parts of the cells that lie in the plan's window. A cell's side is a whole number of tile steps."""
     wanted_side = min(100 * CELL_M / plan.grid.pixel_cm, MAX_CELL)
     step = plan.tiling.step
     side = step * max(1, round(wanted_side / step))
     window = plan.window
-    parts = [cell.clipped(window) for cell in plan.grid.window.split(side, side)]
+    parts = [cell.clip(window) for cell in plan.grid.window.split(side, side)]
     return [part for part in parts if all(part.shape)]
 
 
-def with_whole_cells(plan: Plan) -> Plan:
+def extend_to_whole_cells(plan: Plan) -> Plan:
     """A plan that predicts all of each cell that the area of interest touches, so that it changes no pixel."""
     area = plan.area.shape
     if not area:
         return plan
     shapely.prepare(area)
-    all_cells = cells(replace(plan, reach=Area()))
+    all_cells = list_cells(replace(plan, predicted_area=Area()))
     touched = [cell for cell in all_cells if area.intersects(shapely.box(*cell))]
-    with_context = [shapely.box(*cell.grown(context(plan))) for cell in touched]
-    return replace(plan, reach=Area(shapely.union_all(with_context)))
+    with_context = [shapely.box(*cell.grow(context_pixels(plan))) for cell in touched]
+    return replace(plan, predicted_area=Area(shapely.union_all(with_context)))
 
 
 @dataclass(frozen=True)
-class Decision:
+class CellClassifier:
     """Turns the probabilities in a store into final classes, a cell at a time."""
 
     store: Store
@@ -68,12 +69,12 @@ class Decision:
     fallow: bool = False  # Every plant is a weed.
     no_rows: bool = False  # The crop was not sown in rows.
 
-    def cell(self, cell: Window) -> tuple[np.ndarray, np.ndarray]:
+    def classify(self, cell: Window) -> tuple[np.ndarray, np.ndarray]:
         """The final class of each pixel, and that class's probability. Both are bytes in the cell's shape."""
         plan = self.store.plan
         names = plan.card.classes
-        around = cell.grown(context(plan)).clipped(plan.window)
-        own = cell.within(around)
+        around = cell.grow(context_pixels(plan)).clip(plan.window)
+        own = cell.slices_in(around)
         # The first plane holds the network's classes, and each other one the probability of its class.
         planes = self.store.read(around)[: len(names)]
         classes = (planes[0][own] == NO_DATA) * np.uint8(NO_DATA)
@@ -84,13 +85,13 @@ class Decision:
         pixels = np.flatnonzero(plant_planes.any(axis=0))
         if not pixels.size:
             return classes, confidence
-        plant_scores = plant_planes.take(pixels, axis=1) / np.float32(FULL)
+        plant_scores = plant_planes.take(pixels, axis=1) / np.float32(MAX_PROBABILITY)
         soil_scores = np.maximum(1 - plant_scores.sum(axis=0), 0)
         scores = np.vstack([soil_scores, plant_scores])  # Of shape (classes, pixels).
 
-        weed = names.index("weed")
-        if "crop" in names:
-            crop = names.index("crop")
+        weed = names.index(WEED)
+        if CROP in names:
+            crop = names.index(CROP)
             if self.fallow:
                 crop_share = np.zeros(len(pixels), np.float32)
             else:
@@ -104,10 +105,10 @@ class Decision:
         scores[weed] *= sensitivity_odds**2
 
         classes.ravel()[pixels] = pick_likeliest(scores)
-        confidence.ravel()[pixels] = scores.max(axis=0) / np.maximum(scores.sum(axis=0), 1e-9) * FULL
+        confidence.ravel()[pixels] = scores.max(axis=0) / np.maximum(scores.sum(axis=0), 1e-9) * MAX_PROBABILITY
         return classes, confidence
 
-    def supported(self, confidence: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def discount_specks(self, confidence: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """The confidence of the `chosen` pixels, lowered where few of those around are chosen too."""
         return self._blur(confidence * chosen, SPECK_CM) * chosen
 
@@ -119,14 +120,14 @@ class Decision:
         `planes` cover the window `around`. `pixels` are flat indices into `cell`, with a column of `scores` each.
         """
         names = self.store.plan.card.classes
-        crop, weed = names.index("crop"), names.index("weed")
+        crop, weed = names.index(CROP), names.index(WEED)
 
         def pick_pixels(plane: np.ndarray) -> np.ndarray:
-            return plane[cell.within(around)].ravel()[pixels]
+            return plane[cell.slices_in(around)].ravel()[pixels]
 
         row_odds = pick_pixels(self._weigh_rows(planes[crop], planes[weed], planes[0] != NO_DATA, around))
-        crop_nearby = pick_pixels(self._blur(planes[crop], PLANT_CM)) / np.float32(FULL)
-        weed_nearby = pick_pixels(self._blur(planes[weed], PLANT_CM)) / np.float32(FULL)
+        crop_nearby = pick_pixels(self._blur(planes[crop], PLANT_CM)) / np.float32(MAX_PROBABILITY)
+        weed_nearby = pick_pixels(self._blur(planes[weed], PLANT_CM)) / np.float32(MAX_PROBABILITY)
         own_odds = log_odds(scores[crop], scores[weed])
         nearby_odds = log_odds(crop_nearby, weed_nearby)
         odds = (1 - NEIGHBOUR_WEIGHT) * own_odds + NEIGHBOUR_WEIGHT * nearby_odds + row_odds
@@ -149,19 +150,19 @@ class Decision:
         scale = min(1, plan.grid.pixel_cm / 100 / ROW_PIXEL_M)
         coarse_width = max(1, round(width * scale))
         coarse_height = max(1, round(height * scale))
-        coarse = plan.grid.cropped(window).scaled(width / coarse_width, height / coarse_height)
+        coarse = plan.grid.crop(window).scale_pixels(width / coarse_width, height / coarse_height)
 
         def shrink(plane: np.ndarray) -> np.ndarray:
             """From bytes to shares. At odd ratios, this averages five times as fast as INTER_AREA."""
             side = (width // coarse_width) | 1  # Odd, so that the box has a middle.
             averaged = cv2.blur(plane, (side, side))
-            return cv2.resize(averaged, (coarse_width, coarse_height)) / np.float32(FULL)
+            return cv2.resize(averaged, (coarse_width, coarse_height)) / np.float32(MAX_PROBABILITY)
 
         def read_bands() -> list[np.ndarray]:
             bands, _ = plan.mosaic.read(coarse, coarse.window)
             return list(bands.values())
 
-        coarse_valid = shrink(valid * np.uint8(FULL))
+        coarse_valid = shrink(valid * np.uint8(MAX_PROBABILITY))
         pixel_m = coarse.pixel_cm / 100
         evidence = weigh_row_evidence(shrink(crop), shrink(weed), coarse_valid, doubt, pixel_m, read_bands)
         return cv2.resize(evidence, (width, height))

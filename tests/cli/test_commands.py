@@ -130,7 +130,8 @@ def test_models_lists_architectures_and_terms(capsys):
     assert all(word in said for word in ("trees-fast", "deeplab", "weeds-nir", "pan-densenet121", "GPL-3.0"))
 
 
-def test_the_demo_leaves_layers_and_a_picture(tmp_path):
+def test_the_demo_leaves_layers_and_a_picture(tmp_path, monkeypatch):
+    monkeypatch.setattr("agriseg.training.synthetic.mosaics.SIZE", 400)
     assert main(["demo", str(tmp_path)]) == 0
     assert all(
         pyogrio.read_info(tmp_path / f"{name}.gpkg")["features"] > 20 for name in ("trees", "weeds", "crop")

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from agriseg import InputError
-from agriseg.training.checkpoint import State
+from agriseg.training.checkpoint import TrainingState
 from agriseg.training.fit import UNKNOWN, Example, Schedule, compute_loss, fit
 
 EQUAL_WEIGHTS = (1, 1)
@@ -30,7 +30,7 @@ def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
         if done > 0.55:
             raise KeyboardInterrupt
 
-    schedule = Schedule(batch=2, rate=0.1, steps=40)
+    schedule = Schedule(batch_size=2, learning_rate=0.1, steps=40)
     unbroken = make_network()
     fit(unbroken, draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
@@ -54,7 +54,7 @@ def test_the_best_weights_are_kept_and_not_the_last(tmp_path):
         return -abs(len(scored) - 3)
 
     network = make_network()
-    schedule = Schedule(batch=2, rate=0.1, steps=24)
+    schedule = Schedule(batch_size=2, learning_rate=0.1, steps=24)
     fit(network, draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "checkpoint", validate=favour_third_round)
     assert len(scored) > 5
     assert torch.equal(network[0].weight, scored[2])
@@ -64,7 +64,7 @@ def test_the_best_weights_are_kept_and_not_the_last(tmp_path):
 def test_batch_norm_statistics_can_be_frozen(tmp_path, frozen):
     network = nn.Sequential(nn.BatchNorm2d(1), nn.Conv2d(1, 2, 1))
     example = Example(np.full((1, 4, 4), 9, "f4"), np.full((2, 4, 4), 0.5, "f4"), np.ones((4, 4), "f4"))
-    schedule = Schedule(batch=2, rate=1e-3, steps=3, steady=frozen)
+    schedule = Schedule(batch_size=2, learning_rate=1e-3, steps=3, freeze_batch_norm=frozen)
     fit(network, lambda _: example, EQUAL_WEIGHTS, schedule, tmp_path / "checkpoint")
     assert bool(network[0].running_mean == 0) == frozen
 
@@ -77,8 +77,8 @@ def test_a_time_budget_ends_the_run(tmp_path, monkeypatch):
         nonlocal now
         now += 2
 
-    state = State()
-    schedule = Schedule(batch=2, rate=0.1, seconds=60)
+    state = TrainingState()
+    schedule = Schedule(batch_size=2, learning_rate=0.1, seconds=60)
     fit(make_network(), draw_signs, EQUAL_WEIGHTS, schedule, tmp_path / "a", state=state, progress=wait_2_s)
     assert state.step == 30
 
@@ -90,7 +90,13 @@ def test_class_weights_do_not_inflate_a_class(tmp_path):
         return Example(np.zeros((1, 16, 16), np.float32), np.float32([~rare, rare]), np.ones((16, 16)))
 
     network = nn.Conv2d(1, 2, 1)
-    fit(network, draw_blank, (0.2, 2), Schedule(batch=2, rate=0.1, steps=150), tmp_path / "checkpoint")
+    fit(
+        network,
+        draw_blank,
+        (0.2, 2),
+        Schedule(batch_size=2, learning_rate=0.1, steps=150),
+        tmp_path / "checkpoint",
+    )
     assert network.bias.softmax(dim=0)[1].item() == pytest.approx(0.2, abs=0.04)
 
 
@@ -104,4 +110,4 @@ def test_an_unknown_extra_map_adds_nothing_to_the_loss():
 def test_a_damaged_checkpoint_gets_a_message(tmp_path):
     (tmp_path / "checkpoint").write_text("cut short")
     with pytest.raises(InputError, match="damaged"):
-        State.load(tmp_path / "checkpoint")
+        TrainingState.load(tmp_path / "checkpoint")

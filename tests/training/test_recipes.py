@@ -70,7 +70,7 @@ def test_weeds_rgb_examples_fit_the_card(data):
 
 def test_a_second_run_reads_features_from_the_cache(tmp_path):
     class Doubler(torch.nn.Linear):
-        def encoded(self, batch):
+        def encode(self, batch):
             return 2 * batch
 
     network, path = Doubler(1, 1), tmp_path / "tiles.npz"

@@ -1,32 +1,32 @@
 import numpy as np
 import pytest
 
-from agriseg.training.crowns import crown_targets
-from agriseg.training.synthetic.field import field
-from agriseg.training.synthetic.layout import Planting
+from agriseg.training.crowns import make_crown_targets
+from agriseg.training.synthetic.field import generate_field
+from agriseg.training.synthetic.layout import OrchardLayout
 from agriseg.training.synthetic.lighting import Sun, cast_shadows
-from agriseg.training.synthetic.orchard import orchard
+from agriseg.training.synthetic.orchard import generate_orchard
 from agriseg.training.synthetic.plants import BANDS, CROP, SOIL, WEED
 
 
 def test_scenes_repeat_from_their_seeds():
-    assert np.array_equal(orchard(5, 96).image, orchard(5, 96).image)
-    assert not np.array_equal(orchard(5, 96).image, orchard(6, 96).image)
-    assert np.array_equal(field(5, 96).image, field(5, 96).image)
+    assert np.array_equal(generate_orchard(5, 96).image, generate_orchard(5, 96).image)
+    assert not np.array_equal(generate_orchard(5, 96).image, generate_orchard(6, 96).image)
+    assert np.array_equal(generate_field(5, 96).image, generate_field(5, 96).image)
 
 
 def test_an_orchard_has_the_crowns_of_its_layout():
-    crowns = orchard(1, 320, Planting(diameter=30, tree_gap=50, row_gap=60, missing=0)).crowns
+    crowns = generate_orchard(1, 320, OrchardLayout(diameter=30, tree_gap=50, row_gap=60, missing=0)).crowns
     _, areas = np.unique(crowns, return_counts=True)
     assert np.median(areas) == pytest.approx(np.pi * 15**2, rel=0.3)
 
-    core = crown_targets(crowns)[..., 1]
+    core = make_crown_targets(crowns)[..., 1]
     central_crowns = np.unique(crowns[100:200, 100:200])[1:]
     assert all(core[crowns == number].max() == 1 for number in central_crowns)
 
 
 def test_generated_plants_are_brighter_than_soil_in_the_infrared():
-    scene = field(3)
+    scene = generate_field(3)
     ratio = scene.image[..., BANDS.index("nir")] / scene.image[..., BANDS.index("red")]
     soil, crop, weed = (np.median(ratio[scene.classes == kind]) for kind in (SOIL, CROP, WEED))
     assert min(crop, weed) > 1.3 * soil

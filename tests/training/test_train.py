@@ -115,7 +115,7 @@ def test_cancelling_keeps_the_best_model_and_the_same_command_resumes(grove, lay
         train(mosaic, output, labels=layer(crowns[:20], "other.gpkg"), base=small_base, steps=1)
     assert main(["--json", *words]) == 0
     said = capfd.readouterr().out
-    assert "Going on from step" in said and json.loads(said.splitlines()[-1])["totals"]["steps"] == 12
+    assert "Resuming from step" in said and json.loads(said.splitlines()[-1])["totals"]["steps"] == 12
     assert "cancelled" not in catalog.load(output).card.description
     assert sorted(path.name for path in tmp_path.glob("m.*")) == ["m.onnx"]
 
@@ -137,7 +137,7 @@ def test_an_interrupted_call_resumes_with_the_same_geodataframes(grove, rectangl
         train(mosaic, output, labels=labels[1:], **options)
     with caplog.at_level("INFO", "agriseg"):
         done = train(mosaic, output, labels=labels.copy(), **options)
-    assert "Going on from step 2." in caplog.messages and done.steps == 4
+    assert "Resuming from step 2." in caplog.messages and done.steps == 4
     card = catalog.load(output).card
     assert card.training_data[-1].name == "mosaic.tif, the GeoDataFrame `labels`"
     assert "of the GeoDataFrame `labels`" in card.description and "cancelled" not in card.description

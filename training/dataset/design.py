@@ -10,7 +10,7 @@ from ...core.io.raster.radiometry import BANDS
 from ...core.models.card import ANY_RESOLUTION, CORE, Card
 from ...core.models.catalog import require_bands
 from ...core.models.channels import INDICES, RGB
-from ...core.trees.crown_size import LIMITS_CM, WELL_SEEN
+from ...core.trees.crown_size import PIXEL_LIMITS_CM, WELL_SEEN_WIDTHS
 from ...errors import InputError, Mention
 from .labelled_mosaic import LabelledMosaic
 from .object_size import measure_narrowest_cm
@@ -56,7 +56,7 @@ def design_card(mosaics: Sequence[LabelledMosaic], options: ModelOptions, base: 
         raise InputError(
             t"dinov2-small is pretrained on three channels; give three, and leave out {Mention('from_scratch')}."
         )
-    card = card.using(bands)
+    card = card.adapt_to_bands(bands)
     require_bands(replace(card, name=card.name or "to train"), bands)
 
     resolution = _adjust_resolution(mosaics, classes, base) if base else card.resolution_cm
@@ -144,7 +144,7 @@ def _choose_resolution(mosaics: Sequence[LabelledMosaic], classes: Sequence[str]
     """A range in centimetres around the imagery's own, unless even the smallest class's objects are very large."""
     own = float(np.median([mosaic.imagery.grid.pixel_cm for mosaic in mosaics]))
     wanted = measure_narrowest_cm(mosaics, classes) / OBJECT_PIXELS
-    chosen = float(np.clip(wanted, own, max(own, LIMITS_CM[1])))
+    chosen = float(np.clip(wanted, own, max(own, PIXEL_LIMITS_CM[1])))
     finest, coarsest = (float(f"{chosen * share:.3g}") for share in RESOLUTION_RANGE)
     return finest, coarsest
 
@@ -156,9 +156,9 @@ def _adjust_resolution(
     if not base.crown_pixels:
         return base.resolution_cm
     width_cm = measure_narrowest_cm(mosaics, classes)
-    pixel_cm = mosaics[0].imagery.grid.working(*base.resolution_cm).pixel_cm
+    pixel_cm = mosaics[0].imagery.grid.fit_resolution(*base.resolution_cm).pixel_cm
     relative_width = width_cm / pixel_cm / base.crown_pixels
-    if WELL_SEEN[0] <= relative_width <= WELL_SEEN[1]:
+    if WELL_SEEN_WIDTHS[0] <= relative_width <= WELL_SEEN_WIDTHS[1]:
         return base.resolution_cm
     return _choose_resolution(mosaics, classes)
 

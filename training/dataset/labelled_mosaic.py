@@ -65,7 +65,7 @@ class LabelledMosaic:
         labels = self.labels.place(grid, classes)
         area = Area.read(self.area, grid)
         if isinstance(labels, PlacedRaster):
-            window = grid.under(labels.raster.grid)
+            window = grid.window_covering(labels.raster.grid)
             if not all(window.shape):
                 raise self._explain_outside("the mosaic")
             return labels, area if area.shape else Area(shapely.box(*window))

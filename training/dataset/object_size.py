@@ -44,7 +44,7 @@ def _measure_objects(mosaic: LabelledMosaic, classes: Sequence[str]) -> tuple[np
 def _measure_regions(labels: PlacedRaster, class_count: int) -> tuple[np.ndarray, np.ndarray]:
     """The class numbers, and the widths in pixels, of some connected regions of a class raster."""
     numbers, widths = [], []
-    for block in labels.grid.under(labels.raster.grid).split(BLOCK_PIXELS, BLOCK_PIXELS):
+    for block in labels.grid.window_covering(labels.raster.grid).split(BLOCK_PIXELS, BLOCK_PIXELS):
         pixels = labels.read(block)
         for number in range(1, class_count):
             mask = (pixels == number).view(np.uint8)

@@ -12,7 +12,7 @@ from ...core.inference.stitch import pick_likeliest
 from ...core.inference.tiling import Tiling
 from ...core.io.raster.window import Window
 from ...core.models.card import Card
-from ...core.models.networks import activated
+from ...core.models.networks.segmenter import activate
 from ..fit import mixed_precision
 from .patch import Patch
 
@@ -24,7 +24,7 @@ def predict_patch(network: nn.Module, card: Card, patch: Patch) -> np.ndarray:
     tiles, footprint = _cover_labels(tiling, patch)
     height, width = patch.valid.shape
     beyond_patch = ((0, 0), (0, max(0, footprint.bottom - height)), (0, max(0, footprint.right - width)))
-    inputs = np.pad(card.inputs_of(patch.image, patch.valid), beyond_patch)
+    inputs = np.pad(card.make_input_from_image(patch.image, patch.valid), beyond_patch)
 
     outputs = np.zeros((card.outputs, *inputs.shape[1:]), np.float32)
     covered = np.s_[:, footprint.top : footprint.bottom, footprint.left : footprint.right]
@@ -60,4 +60,4 @@ def _predict_tile(network: nn.Module, card: Card, tile: np.ndarray) -> np.ndarra
     batch = torch.from_numpy(tile)[None].to(device, memory_format=torch.channels_last)
     with mixed_precision(device):
         logits = network(batch)
-    return activated(logits.float(), len(card.classes))[0].cpu().numpy()
+    return activate(logits.float(), len(card.classes))[0].cpu().numpy()

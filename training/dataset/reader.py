@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from ...core.inference.workers import each
+from ...core.inference.workers import map_in_threads
 from ...core.io.legend import UNLABELLED
 from ...core.io.raster.window import Window
 from ...core.io.vector.area import Area
@@ -38,7 +38,7 @@ def read_patches(mosaics: Sequence[LabelledMosaic], card: Card, seed: int) -> li
 
     patches = []
     pixels = 0
-    for done, patch in enumerate(each(read, shuffled), 1):
+    for done, patch in enumerate(map_in_threads(read, shuffled), 1):
         if patch:
             patches.append(patch)
             pixels += patch.valid.size
@@ -59,10 +59,10 @@ class _PatchReader:
     def __init__(self, index: int, mosaic: LabelledMosaic, card: Card) -> None:
         self.index = index
         self.card = card
-        self.imagery = mosaic.imagery.only(card.bands)
-        self.grid = self.imagery.grid.working(*card.resolution_cm)
+        self.imagery = mosaic.imagery.select_bands(card.bands)
+        self.grid = self.imagery.grid.fit_resolution(*card.resolution_cm)
         self.labels, self.area = mosaic.place_labels(self.grid, card.classes)
-        self.gain = card.gain(self.imagery.typical_level(self.grid), "")
+        self.gain = card.choose_gain(self.imagery.measure_level(self.grid), "")
 
     def list_cells(self) -> list[Window]:
         """Windows that cover the labelled area without overlap, each shrunk to its part of that."""
@@ -74,7 +74,7 @@ class _PatchReader:
 
     def read(self, cell: Window) -> Patch | None:
         """A cell with half a tile of context around it. None if it has no labelled pixel."""
-        window = cell.grown(self.card.tile // 2).clipped(self.grid.window)
+        window = cell.grow(self.card.tile // 2).clip(self.grid.window)
         classes = self.labels.read(window)
         in_cell = Area(shapely.box(*cell)).mask(window)
         labelled = (classes != UNLABELLED) & self.area.mask(window) & in_cell

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from ...core.models.card import Card
 from ...core.models.channels import RGB
-from ..augment import other_colours, other_lens, other_light, spoiled, view
-from ..crowns import crown_targets
+from ..augment import add_noise, crop_affine, jitter_colours, jitter_exposure, simulate_lens
+from ..crowns import make_crown_targets
 from ..fit import Example
 from ..synthetic.paint import log_uniform
 from .patch import Patch
@@ -50,7 +50,7 @@ class TileSampler:
         band_count = len(self.card.bands)
         image = tile[..., :band_count]
         valid, weights, *targets = np.moveaxis(tile[..., band_count:], 2, 0)
-        inputs = self.card.inputs_of(self._change_camera(rng, image), valid > FULLY_VALID)
+        inputs = self.card.make_input_from_image(self._change_camera(rng, image), valid > FULLY_VALID)
 
         has_data = valid > 0.5
         targets = [target * has_data for target in targets]
@@ -72,15 +72,17 @@ class TileSampler:
         extras = [target[crop] for target in self.extra_targets[index]]
         planes = np.dstack([patch.image[crop], patch.valid[crop], patch.weights[crop], one_hot, *extras])
         centre_in_crop = centre - (left, top)
-        return view(rng, planes.astype(np.float32), self.card.tile, zoom, centre_in_crop, cv2.BORDER_CONSTANT)
+        return crop_affine(
+            rng, planes.astype(np.float32), self.card.tile, zoom, centre_in_crop, cv2.BORDER_CONSTANT
+        )
 
     def _change_camera(self, rng: Generator, image: np.ndarray) -> np.ndarray:
         """The photometric augmentations: colour, light, sharpness and noise."""
         if self.card.bands == RGB and rng.random() < RECOLOURED_SHARE:
-            image = other_colours(rng, image)
-        image = other_light(rng, image)
-        image = other_lens(rng, image, MAX_BLUR_PIXELS)
-        return spoiled(rng, image)
+            image = jitter_colours(rng, image)
+        image = jitter_exposure(rng, image)
+        image = simulate_lens(rng, image, MAX_BLUR_PIXELS)
+        return add_noise(rng, image)
 
 
 def _find_anchors(patch: Patch, number: int) -> np.ndarray:
@@ -95,5 +97,5 @@ def _make_extra_targets(patch: Patch) -> list[np.ndarray]:
     """The map of the crowns' cores for a tree model, and nothing for any other."""
     if patch.crowns is None:
         return []
-    core = crown_targets(patch.crowns)[..., 1]
+    core = make_crown_targets(patch.crowns)[..., 1]
     return [core.astype(np.float16)]

@@ -12,7 +12,7 @@ import shapely
 from torch import nn
 
 from ...core.inference.stitch import pick_likeliest
-from ...core.inference.store import FULL
+from ...core.inference.store import MAX_PROBABILITY
 from ...core.io.raster.window import Window
 from ...core.io.vector.layer import shapes_of
 from ...core.models.card import Card
@@ -66,7 +66,7 @@ class Validator:
 
 def find_crowns(canopy: np.ndarray, core: np.ndarray) -> np.ndarray:
     """A number for each tree, and 0 elsewhere, from a network's mask of canopy and its cores from 0 to 1."""
-    core_bytes = (core * FULL).astype(np.uint8)
+    core_bytes = (core * MAX_PROBABILITY).astype(np.uint8)
     crowns = split_canopy(canopy, core_bytes)
     has_core = np.isin(crowns, crowns[core_bytes >= FAINTEST_CORE])
     return crowns * has_core

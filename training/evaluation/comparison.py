@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.inference.workers import Progress, each
+from ...core.inference.workers import Progress, map_in_threads
 from ...core.io import legend
 from ...core.io.raster.files import nodata_values, open_raster
 from ...core.io.raster.source import RasterSource
 from ...core.io.raster.window import Window
-from ...core.polygonize.class_raster import BLOCK
+from ...core.polygonize.class_raster import BLOCK_SIDE
 from ...errors import InputError, Mention
 from ...options import File
 from ..labels.raster import locate_raster
@@ -75,14 +75,14 @@ def compare_sides(alignment: Alignment, probabilities: File | None, progress: Pr
     whole = alignment.window
     scores = _open_probabilities(probabilities, alignment) if probabilities else None
     stride = math.ceil(max(whole.shape) / OVERVIEW_PIXELS)
-    side = math.ceil(BLOCK / stride) * stride  # Whole strides, so that the blocks' samples join up.
+    side = math.ceil(BLOCK_SIDE / stride) * stride  # Whole strides, so that the blocks' samples join up.
     blocks = whole.split(side, side)
 
     class_count = len(alignment.classes)
     confusion = ConfusionMatrix(np.zeros((class_count, class_count + 1), int))
     rocs: dict[str, RocHistogram] = {}
     overview = np.zeros([math.ceil(length / stride) for length in whole.shape], np.uint8)
-    counted = each(partial(_count_block, alignment, scores, stride), blocks, progress)
+    counted = map_in_threads(partial(_count_block, alignment, scores, stride), blocks, progress)
     for block, counts in zip(blocks, counted, strict=True):
         confusion += counts.confusion
         rocs = {name: rocs[name] + roc if name in rocs else roc for name, roc in counts.rocs.items()}

@@ -42,7 +42,7 @@ def make_fine_grid(mapped: VectorLabels, labelled: VectorLabels, area: File | No
     pixel = max(typical_size / PIXELS_ACROSS, math.sqrt(width * height / MAX_PIXELS))
     transform = Affine(pixel, 0, west, 0, -pixel, north)
     size = math.ceil(width / pixel), math.ceil(height / pixel)
-    return Grid.placed(mapped.source, transform, size, crs, None if crs else UNIT_PIXEL_CM)
+    return Grid.from_transform(mapped.source, transform, size, crs, None if crs else UNIT_PIXEL_CM)
 
 
 def _find_extent(shapes: np.ndarray) -> shapely.Polygon:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from ...core.inference.workers import Progress, each
+from ...core.inference.workers import Progress, map_in_threads
 from ...core.io.raster.window import Window
 from ...core.io.vector.area import Area
 from ...core.io.vector.layer import make_layer, shapes_of
@@ -30,11 +30,11 @@ class _WrongPixels(ClassRaster):
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         codes = np.zeros(window.shape, np.int32)
-        scored = window.clipped(self.alignment.window)
+        scored = window.clip(self.alignment.window)
         if all(scored.shape):
             labelled, mapped = self.alignment.read(scored)
             is_wrong = judge_pixels(labelled, mapped) >= Verdict.MISSED
-            codes[scored.within(window)] = np.where(is_wrong, labelled * CODE_BASE + mapped, 0)
+            codes[scored.slices_in(window)] = np.where(is_wrong, labelled * CODE_BASE + mapped, 0)
         return codes, codes > 0, {}
 
 
@@ -55,7 +55,7 @@ def _list_wrong_trees(alignment: Alignment, trees: TreeMatches) -> GeoDataFrame:
 
 def _trace_wrong_pixels(alignment: Alignment, progress: Progress) -> Iterator[GeoDataFrame]:
     codes = _WrongPixels("", alignment.grid, alignment=alignment)
-    blocks = each(partial(trace_raster, codes, Area()), codes.blocks(), progress)
+    blocks = map_in_threads(partial(trace_raster, codes, Area()), codes.blocks(), progress)
     for patches in measure_patches(blocks, alignment.grid, 0):
         labelled, mapped = np.divmod(patches["class"].to_numpy(), CODE_BASE)
         yield _describe(alignment, shapes_of(patches), labelled, mapped)

@@ -7,11 +7,11 @@ import numpy as np
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 
-from ...core.inference.workers import each
+from ...core.inference.workers import map_in_threads
 from ...core.io import legend
 from ...core.io.legend import UNLABELLED
 from ...core.io.raster.files import nodata_values, open_raster
-from ...core.io.raster.georeferencing import crs_of, transform_of
+from ...core.io.raster.georeferencing import read_crs, read_transform
 from ...core.io.raster.grid import Grid
 from ...core.io.raster.window import Window
 from ...core.polygonize.class_raster import ClassRaster
@@ -76,15 +76,15 @@ class PlacedRaster:
         own_grid = self.raster.grid
         if (own_grid.crs, own_grid.transform) == (self.grid.crs, self.grid.transform):
             return self._read_own(window)
-        target = self.grid.cropped(window)
-        own_window = own_grid.under(target)
+        target = self.grid.crop(window)
+        own_window = own_grid.window_covering(target)
         classes = self._read_own(own_window)
-        return own_grid.cropped(own_window).warped(classes[None], target, UNLABELLED, Resampling.nearest)[0]
+        return own_grid.crop(own_window).warp(classes[None], target, UNLABELLED, Resampling.nearest)[0]
 
     def _read_own(self, window: Window) -> np.ndarray:
         """Class numbers in a window of the raster's own grid."""
         classes = np.full(window.shape, UNLABELLED, np.uint8)
-        overlap = window.clipped(self.raster.grid.window)
+        overlap = window.clip(self.raster.grid.window)
         if all(overlap.shape):
             values, valid, _ = self.raster.read(window)
             for value, number in self.numbers.items():
@@ -94,11 +94,11 @@ class PlacedRaster:
 
 def locate_raster(dataset: DatasetReader, picture: Grid | None = None) -> Grid:
     """A raster's grid. One with no georeferencing lies on `picture`, pixel for pixel."""
-    has_transform = not transform_of(dataset).is_identity
-    if has_transform and crs_of(dataset):
-        return Grid.of(dataset)
+    has_transform = not read_transform(dataset).is_identity
+    if has_transform and read_crs(dataset):
+        return Grid.from_dataset(dataset)
     if has_transform or not picture:
-        return Grid.of(dataset, None, UNIT_PIXEL_CM)
+        return Grid.from_dataset(dataset, None, UNIT_PIXEL_CM)
     if dataset.shape != picture.window.shape:
         raise InputError(
             f"{dataset.name} has no georeferencing, and its {dataset.width} x {dataset.height} pixels are not the "
@@ -120,7 +120,7 @@ def _find_values(raster: ClassRaster) -> list[int]:
         values, valid, _ = raster.read(window)
         return np.unique(values[valid]).tolist()
 
-    by_block = each(find_in_block, raster.blocks())
+    by_block = map_in_threads(find_in_block, raster.blocks())
     return list(dict.fromkeys(value for values in by_block for value in values))
 
 

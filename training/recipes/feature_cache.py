@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.models.networks import Logits
+from ...core.models.networks.segmenter import Segmenter
 from ..fit import Example
-from ..frozen import encoded
+from ..frozen import encode_example
 
 log = logging.getLogger(__name__)
 
 
-def load_or_encode(network: Logits, examples: Iterable[Example], path: Path) -> list[Example]:
+def load_or_encode(network: Segmenter, examples: Iterable[Example], path: Path) -> list[Example]:
     """The encoded examples. If the .npz file at `path` exists, it is trusted and `examples` is never iterated."""
     if not path.exists():
         log.info("Encoding %s.", path.stem)
-        _save_examples([encoded(network, example) for example in examples], path)
+        _save_examples([encode_example(network, example) for example in examples], path)
     with np.load(path) as file:
         features, targets, weights = file.values()
     return [Example(*parts) for parts in zip(features, targets, weights, strict=True)]

@@ -17,8 +17,8 @@ from ...core.io.raster.files import open_raster
 from ...core.io.raster.radiometry import typical_level
 from ...core.models.card import Credit
 from ...core.models.channels import CEILING
-from ..augment import MIDTONE, view
-from ..crowns import crown_targets
+from ..augment import MIDTONE, crop_affine
+from ..crowns import make_crown_targets
 from ..synthetic.paint import Range, blur, log_uniform
 
 SOURCES = (
@@ -62,14 +62,14 @@ def cut_outlined_tiles(data: Path, size: int, tiles_each: int) -> Iterator[np.nd
         # Not every tree has a box, so only the ground beside a sure crown is known to be ground.
         near_sure = blur(sure, sigma=5) > 0.03
         far_from_unsure = blur((crowns > 0) & ~sure, sigma=4) < 0.03
-        labels = [crown_targets(crowns), near_sure & far_from_unsure]
+        labels = [make_crown_targets(crowns), near_sure & far_from_unsure]
 
         _, areas = np.unique(crowns[sure], return_counts=True)
         diameter = 2 * np.sqrt(np.median(areas) / np.pi)
         for _ in range(tiles_each):
             zoom = float(np.clip(CROWN_PIXELS / diameter * rng.lognormal(0, 0.2), 0.4, 1.2))
             antialiased = blur(image, sigma=0.35 / zoom)
-            yield view(rng, np.dstack([antialiased, *labels]), size, zoom)
+            yield crop_affine(rng, np.dstack([antialiased, *labels]), size, zoom)
 
 
 def cut_spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:
@@ -86,7 +86,7 @@ def cut_spotted_tiles(data: Path, size: int) -> Iterator[np.ndarray]:
             marks = _rasterize_spots([spot for spot in spots if spot["picture"] == path.name], image.shape[:2])
             planes = np.dstack([image, marks])
             for _ in range(tiles_each):
-                yield view(rng, planes, size, zoom=log_uniform(rng, *zooms)).clip(0, CEILING)
+                yield crop_affine(rng, planes, size, zoom=log_uniform(rng, *zooms)).clip(0, CEILING)
 
 
 def _read_table(path: Path) -> list[dict[str, str]]:

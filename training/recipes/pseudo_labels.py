@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from ...core.models.networks import Logits
 from ...core.models.networks.dino import LAYERS, PATCH, WIDTH
+from ...core.models.networks.segmenter import Segmenter
 from ..crowns import stack_tree_targets
 from ..fit import UNKNOWN, Example
 from ..synthetic.orchard_tiles import FOLIAGE_PLANE, OPEN_PLANE
@@ -31,7 +31,7 @@ SHADOW_PERCENTILE = 45  # Of the brightness of a tile's foliage. Anything darker
 PSEUDO_LABEL_WEIGHT = 0.5  # In the loss, against 1 for an exact label.
 
 
-def label_real_tiles(network: Logits, data: Path, work: Path, size: int) -> tuple[np.ndarray, list[np.ndarray]]:
+def label_real_tiles(network: Segmenter, data: Path, work: Path, size: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Pseudo-labelled tiles, and the features of each, as channels x rows x columns of patches.
 
     The tiles are tiles x rows x columns x planes: red, green, blue, and the probability of each of SPOT_KINDS.

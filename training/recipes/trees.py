@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
+from ...core.io import legend
 from ...core.models.card import CORE, Card, Credit
 from ...core.models.channels import mock_blue
-from ...core.models.networks import FrozenDino, Logits
-from ..augment import other_colours, other_lens, simulate_mosaic_tile
+from ...core.models.networks.architectures import FrozenDino
+from ...core.models.networks.segmenter import Segmenter
+from ..augment import jitter_colours, simulate_lens, simulate_mosaic_tile
 from ..crowns import stack_tree_targets
 from ..fit import Example, Schedule, fit
-from ..frozen import crops
+from ..frozen import draw_encoded_crop
 from ..synthetic.orchard_tiles import (
     CANOPY_PLANE,
     CORE_PLANE,
@@ -37,7 +39,7 @@ CARD = Card(
     architecture="dinov2-small-colours",
     channels=("red", "green", "blue"),
     optional=("blue",),
-    classes=("background", "canopy"),
+    classes=legend.TREES,
     extras=(CORE,),
     resolution_cm=(10.0, 13.0),
     crown_pixels=40,
@@ -45,9 +47,9 @@ CARD = Card(
     overlap=32,
     training_data=(Credit("Generated orchards", "AgriSeg", "GPL-3.0-or-later"), *SOURCES, FrozenDino.source),
 )
-SCHEDULE = Schedule(steps=4000, batch=8, rate=3e-3)
+SCHEDULE = Schedule(steps=4000, batch_size=8, learning_rate=3e-3)
 CLASS_WEIGHTS = (1, 1)
-CANOPY = CARD.classes.index("canopy")
+CANOPY = CARD.classes.index(legend.CANOPY)
 CANOPY_BIAS = 0.2  # Log odds, added after training, since doubt on real imagery shrinks crowns.
 
 # Each seed gives one generated tile.
@@ -61,14 +63,14 @@ MOCK_BLUE_SHARE = 0.2  # Of the examples. They stand for cameras that have no bl
 
 
 def train(data: Path, work: Path) -> Trained:
-    network = Logits(CARD, pretrained=True)
+    network = Segmenter(CARD, pretrained=True)
     draw = partial(draw_example, encode_pools(network, data, work))
-    fit(network.learner, draw, CLASS_WEIGHTS, SCHEDULE, work / "trees.safetensors")
+    fit(network.trainable, draw, CLASS_WEIGHTS, SCHEDULE, work / "trees.safetensors")
     network.state_dict()["body.head.out.1.bias"][CANOPY] += CANOPY_BIAS
     return Trained(network, draw)
 
 
-def encode_pools(network: Logits, data: Path, work: Path) -> dict[str, list[Example]]:
+def encode_pools(network: Segmenter, data: Path, work: Path) -> dict[str, list[Example]]:
     """The encoded examples for each name in POOL_SHARES. A tile is augmented only once, before it is encoded."""
     size = CARD.tile
     real, real_features = label_real_tiles(network, data, work, size)
@@ -86,7 +88,7 @@ def encode_pools(network: Logits, data: Path, work: Path) -> dict[str, list[Exam
 
 def draw_example(pools: dict[str, list[Example]], rng: Generator) -> Example:
     name = str(rng.choice(list(POOL_SHARES), p=list(POOL_SHARES.values())))
-    return crops(pools[name], rng)
+    return draw_encoded_crop(pools[name], rng)
 
 
 def augment_tiles(tiles: Iterable[np.ndarray], seed: int) -> Iterator[Example]:
@@ -97,8 +99,8 @@ def augment_tiles(tiles: Iterable[np.ndarray], seed: int) -> Iterator[Example]:
 
 def augment_tile(rng: Generator, tile: np.ndarray, weights: np.ndarray) -> Example:
     """An example as another camera would see a tile of red, green, blue, canopy and core."""
-    image = other_colours(rng, tile[..., :3])
-    image = other_lens(rng, image, softest=1.0)
+    image = jitter_colours(rng, tile[..., :3])
+    image = simulate_lens(rng, image, softest=1.0)
     if rng.random() < MOCK_BLUE_SHARE:
         image[..., 2] = mock_blue(red=image[..., 0], green=image[..., 1])
     inputs, valid = simulate_mosaic_tile(rng, CARD, image)

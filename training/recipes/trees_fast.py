@@ -13,8 +13,9 @@ import torch
 from numpy.random import Generator
 
 from ...core.models import catalog
-from ...core.models.networks import MOBILENET, Logits, activated
-from ...core.models.runtimes.on_torch import rebuilt
+from ...core.models.networks.architectures import MOBILENET
+from ...core.models.networks.segmenter import Segmenter, activate
+from ...core.models.runtimes.on_torch import load_network
 from ..augment import flip_and_rotate, randomize_texture
 from ..fit import Example, Schedule, fit
 from ..synthetic.orchard_tiles import (
@@ -38,7 +39,7 @@ CARD = replace(
     architecture="cbam-deeplabv3plus-lite-colours",
     training_data=(*trees.CARD.training_data, MOBILENET.source),
 )
-SCHEDULE = Schedule(steps=4500, batch=6, rate=4e-3, encoder_rate_factor=0.5)
+SCHEDULE = Schedule(steps=4500, batch_size=6, learning_rate=4e-3, encoder_rate_factor=0.5)
 EXTRA_CANOPY_WEIGHT = 0.3  # In the loss. On unfamiliar imagery a network's doubt otherwise eats into the crowns.
 CANOPY_BIAS = -0.45  # Log odds, added after training. The extra weight alone would widen crowns by a tenth.
 
@@ -69,7 +70,7 @@ class TreeTiles:
 
 def train(data: Path, work: Path) -> Trained:
     draw = partial(draw_example, prepare_tiles(data, work))
-    network = Logits(CARD, pretrained=True)
+    network = Segmenter(CARD, pretrained=True)
     fit(network, draw, trees.CLASS_WEIGHTS, SCHEDULE, work / "trees-fast.safetensors")
     network.state_dict()["body.head.1.bias"][trees.CANOPY] += CANOPY_BIAS
     return Trained(network, draw)
@@ -78,7 +79,7 @@ def train(data: Path, work: Path) -> Trained:
 def prepare_tiles(data: Path, work: Path) -> TreeTiles:
     size = CARD.tile
     model = catalog.load("trees")
-    teacher = rebuilt(model.card, model.weights())
+    teacher = load_network(model.card, model.weights())
     real, features = label_real_tiles(teacher, data, work, size)
     distilled = map(partial(_label_by_teacher, teacher), real, features, strict=True)
     outlined = cut_outlined_tiles(data, size, TILES_PER_OUTLINED_PICTURE)
@@ -142,10 +143,10 @@ def _draw_square(tiles: TreeTiles, rng: Generator, size: int) -> Example:
 
 
 @torch.no_grad()
-def _label_by_teacher(teacher: Logits, tile: np.ndarray, features: np.ndarray) -> np.ndarray:
+def _label_by_teacher(teacher: Segmenter, tile: np.ndarray, features: np.ndarray) -> np.ndarray:
     """The tile's red, green and blue, with the canopy and core that the teacher's head finds in its features."""
-    logits = teacher.learner(torch.tensor(features).float()[None])
-    _, canopy, core = activated(logits, len(CARD.classes))[0].numpy()
+    logits = teacher.trainable(torch.tensor(features).float()[None])
+    _, canopy, core = activate(logits, len(CARD.classes))[0].numpy()
     return np.dstack([tile[..., :3], canopy, core])
 
 

@@ -13,8 +13,8 @@ import rasterio
 from numpy.random import Generator
 
 from ...core.io.legend import UNLABELLED
-from ...core.models.channels import index
-from ..augment import view
+from ...core.models.channels import compute_index
+from ..augment import crop_affine
 from ..synthetic.paint import blend, blur, log_uniform, make_noise, soft_step
 from ..synthetic.plants import CROP, SOIL, WEED
 
@@ -50,7 +50,10 @@ def read_frames(folder: Path) -> Frames:
     """Read each NAME.tif with its NAME.labels.tif, and leave out what those labels get wrong."""
     frames: Frames = {CROP: [], WEED: []}
     for path in sorted(folder.glob("*.labels.tif")):
-        with rasterio.open(path) as labels, rasterio.open(str(path).replace(".labels", "")) as image:
+        with (
+            rasterio.open(path) as labels,
+            rasterio.open(path.with_stem(path.stem.removesuffix(".labels"))) as image,
+        ):
             classes = labels.read(1)
             bands = image.read(out_dtype="float32")
         on_soil = np.median(bands[:, classes == SOIL], axis=1)
@@ -100,7 +103,7 @@ def redraw_outlines(bands: np.ndarray, classes: np.ndarray, nir_gain: float, con
     leaf_ndvi = _convert_ratio_to_ndvi(nir_gain * LEAF_RATIO**contrast)
     span = leaf_ndvi - soil_ndvi
     threshold = np.clip(PLANT_NDVI, soil_ndvi + 0.35 * span, soil_ndvi + 0.72 * span)
-    ndvi = blur(index("ndvi", {"nir": bands[..., NIR_PLANE], "red": bands[..., RED_PLANE]}), sigma=0.8)
+    ndvi = blur(compute_index("ndvi", {"nir": bands[..., NIR_PLANE], "red": bands[..., RED_PLANE]}), sigma=0.8)
     is_plant = soft_step((ndvi - threshold) / 0.02)
 
     # A plant pixel is crop or weed as the labels beside it are, and soil if there are none.
@@ -125,7 +128,7 @@ def _cut_frame(rng: Generator, frames: Frames, kind: int, size: int, zoom: float
     """A part of one frame, magnified further to stand for another stage of growth."""
     growth = log_uniform(rng, 0.8, 1.5 if kind == CROP else 1.7)
     frame = frames[kind][rng.integers(len(frames[kind]))]
-    return view(rng, frame, size, zoom * growth)
+    return crop_affine(rng, frame, size, zoom * growth)
 
 
 def _paste_plants(rng: Generator, below: NirTile, frame: np.ndarray, kind: int, zoom: float) -> NirTile:

@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from ...core.io import legend
 from ...core.models.card import Card, Credit
-from ...core.models.networks import Logits
-from ..augment import other_lens, simulate_mosaic_tile, view
+from ...core.models.networks.segmenter import Segmenter
+from ..augment import crop_affine, simulate_lens, simulate_mosaic_tile
 from ..fit import Example, Schedule, fit
-from ..synthetic.field import field
+from ..synthetic.field import generate_field
 from ..synthetic.paint import blur, log_uniform
 from ..synthetic.plants import BANDS, CROP, WEED
 from .command import Trained, run_recipe
@@ -23,7 +24,7 @@ CARD = Card(
     description="Crop and weed in row crops, from near infrared and red. It knows sugar beet best.",
     architecture="pan-densenet121-fine",
     channels=("nir", "red", "ndvi"),
-    classes=("soil", "crop", "weed"),
+    classes=legend.WEEDS,
     resolution_cm=(0.4, 1.0),
     tile=256,
     overlap=16,
@@ -37,7 +38,7 @@ CARD = Card(
         Credit("timm/densenet121.ra_in1k, the encoder's first weights", "Ross Wightman", "Apache-2.0"),
     ),
 )
-SCHEDULE = Schedule(steps=3000, batch=6, rate=1.5e-3)
+SCHEDULE = Schedule(steps=3000, batch_size=6, learning_rate=1.5e-3)
 GENERATED_SEEDS = range(600)  # Each gives one field.
 GENERATED_SHARE = 0.25  # Of the examples.
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
@@ -57,7 +58,7 @@ def train(data: Path, work: Path) -> Trained:
     frames = read_frames(data / "weednet/train")
     fields = [generate_image(seed) for seed in GENERATED_SEEDS]
     draw = partial(draw_example, NirImages(frames, fields))
-    network = Logits(CARD, pretrained=True)
+    network = Segmenter(CARD, pretrained=True)
     fit(network, draw, CLASS_WEIGHTS, SCHEDULE, work / "weeds-nir.safetensors")
     network.state_dict()["body.head.1.bias"][WEED] += WEED_BIAS
     return Trained(network, draw)
@@ -66,7 +67,7 @@ def train(data: Path, work: Path) -> Trained:
 def generate_image(seed: int) -> np.ndarray:
     """A field as rows x columns x NIR, red, crop and weed."""
     pixel_cm = np.random.default_rng(seed).uniform(0.55, 1.1)
-    scene = field(seed, pixel_cm=pixel_cm)
+    scene = generate_field(seed, pixel_cm=pixel_cm)
     bands = scene.image[..., [BANDS.index(band) for band in CARD.bands]]
     return np.dstack([bands, scene.classes == CROP, scene.classes == WEED])
 
@@ -76,14 +77,14 @@ def draw_example(images: NirImages, rng: Generator) -> Example:
         tile = _draw_generated(rng, images.generated)
     else:
         tile = _draw_real(rng, images.real)
-    inputs, valid = simulate_mosaic_tile(rng, CARD, other_lens(rng, tile.bands, softest=1.8))
+    inputs, valid = simulate_mosaic_tile(rng, CARD, simulate_lens(rng, tile.bands, softest=1.8))
     weights = tile.known * valid * (1 + EXTRA_WEED_WEIGHT * tile.classes[..., WEED])
     return Example(inputs, np.moveaxis(tile.classes, 2, 0), weights)
 
 
 def _draw_generated(rng: Generator, fields: list[np.ndarray]) -> NirTile:
     whole = fields[rng.integers(len(fields))]
-    planes = view(rng, whole, CARD.tile, zoom=rng.uniform(0.9, 1.2))
+    planes = crop_affine(rng, whole, CARD.tile, zoom=rng.uniform(0.9, 1.2))
     bands, plants = planes[..., :2], planes[..., 2:]
     nir_gain = log_uniform(rng, 0.7, 1.2)
     contrast = log_uniform(rng, 0.45, 1.2)

@@ -12,11 +12,12 @@ import numpy as np
 import rasterio
 from numpy.random import Generator
 
+from ...core.io import legend
 from ...core.models.card import Card, Credit
-from ...core.models.networks import Logits
-from ..augment import other_colours, other_lens, simulate_mosaic_tile, view
+from ...core.models.networks.segmenter import Segmenter
+from ..augment import crop_affine, jitter_colours, simulate_lens, simulate_mosaic_tile
 from ..fit import Example, Schedule, fit
-from ..synthetic.field import field
+from ..synthetic.field import generate_field
 from ..synthetic.paint import blend, blur, log_uniform
 from ..synthetic.plants import CROP, WEED
 from .command import Trained, run_recipe
@@ -26,7 +27,7 @@ CARD = Card(
     description="Crop and weed in row crops, from red, green and blue. It knows young potato and maize best.",
     architecture="improved-fcn8s-fine",
     channels=("red", "green", "blue"),
-    classes=("soil", "crop", "weed"),
+    classes=legend.WEEDS,
     resolution_cm=(0.25, 1.0),
     tile=256,
     overlap=32,
@@ -36,7 +37,7 @@ CARD = Card(
         Credit("Generated fields", "AgriSeg", "GPL-3.0-or-later"),
     ),
 )
-SCHEDULE = Schedule(steps=6000, batch=4, rate=4e-3)
+SCHEDULE = Schedule(steps=6000, batch_size=4, learning_rate=4e-3)
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
 WEED_BIAS = 0.4  # Log odds, added after training: a missed weed costs more than a false one.
 
@@ -48,8 +49,8 @@ ON_PLANT_SHARE = 0.85  # Of the tiles, which are cut around a plant, since most 
 PLANT_PIXEL_STEP = 20  # One plant pixel in this many is kept as a place to cut a tile.
 
 # The potato field's later rows of pixels and these maize tiles are held out for scoring.
-POTATO_ROWS = 2400
-MAIZE_KEPT_OUT = ("2023-05-25_0750", "2023-05-30_0720", "2023-06-06_0736")
+POTATO_TRAINING_ROWS = 2400
+MAIZE_HELD_OUT = ("2023-05-25_0750", "2023-05-30_0720", "2023-06-06_0736")
 
 COLOURS, PLANTS = np.s_[..., :3], np.s_[..., 3:]  # The planes red, green and blue; and crop and weed.
 
@@ -73,7 +74,7 @@ class LabelledImage:
             offset_cm = rng.uniform(-0.4, 0.4, size=2) * CARD.tile * pixel_cm
             centre = plant + offset_cm / self.pixel_cm
         zoom = self.pixel_cm / pixel_cm
-        return view(rng, self.planes, CARD.tile, zoom, centre) / np.float32(255)
+        return crop_affine(rng, self.planes, CARD.tile, zoom, centre) / np.float32(255)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class RgbImages:
 
 def train(data: Path, work: Path) -> Trained:
     draw = partial(draw_example, prepare_images(data))
-    network = Logits(CARD)
+    network = Segmenter(CARD)
     fit(network, draw, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
     # The head ends in a pixel shuffle, so each class has a bias for each pixel of a 2 x 2 square.
     biases = network.state_dict()["body.head.0.bias"].view(len(CARD.classes), 4)
@@ -95,9 +96,9 @@ def train(data: Path, work: Path) -> Trained:
 
 
 def prepare_images(data: Path) -> RgbImages:
-    potato = read_image(data / "potato/field.labels.tif", rows=POTATO_ROWS)
+    potato = read_image(data / "potato/field.labels.tif", rows=POTATO_TRAINING_ROWS)
     maize_labels = sorted(data.glob("weedsgalore/*.labels.tif"))
-    maize = [read_image(path) for path in maize_labels if not path.name.startswith(MAIZE_KEPT_OUT)]
+    maize = [read_image(path) for path in maize_labels if not path.name.startswith(MAIZE_HELD_OUT)]
     # Maize tiles with more plants are drawn more often.
     odds = np.array([np.sqrt(image.planes[::8, ::8][PLANTS].mean()) for image in maize])
     soils = [potato] * 3 + maize[:6]  # A third of the real soil is the potato field's.
@@ -107,7 +108,10 @@ def prepare_images(data: Path) -> RgbImages:
 
 def read_image(labels: Path, rows: int | None = None) -> LabelledImage:
     """Read NAME.labels.tif and the NAME.tif beside it, or only their first `rows`."""
-    with rasterio.open(labels) as classes, rasterio.open(str(labels).replace(".labels", "")) as image:
+    with (
+        rasterio.open(labels) as classes,
+        rasterio.open(labels.with_stem(labels.stem.removesuffix(".labels"))) as image,
+    ):
         rgb = np.dstack(image.read())
         return LabelledImage(rgb[:rows], classes.read(1)[:rows], pixel_cm=image.res[0] * 100)
 
@@ -117,7 +121,7 @@ def generate_image(seed: int, soils: list[LabelledImage]) -> LabelledImage:
     rng = np.random.default_rng(seed)
     pixel_cm = log_uniform(rng, 0.35, 1.0)
     backdrop = _cut_bare_soil(rng, soils[rng.integers(len(soils))]) if rng.random() < 0.5 else None
-    scene = field(seed, GENERATED_SIZE, pixel_cm, backdrop)
+    scene = generate_field(seed, GENERATED_SIZE, pixel_cm, backdrop)
     rgb = (scene.image[COLOURS] * 255).clip(0, 255).astype(np.uint8)
     return LabelledImage(rgb, scene.classes, pixel_cm)
 
@@ -131,8 +135,8 @@ def draw_example(images: RgbImages, rng: Generator) -> Example:
         for _ in range(rng.choice(len(PASTE_ODDS), p=PASTE_ODDS)):
             _paste_plants(tile, source=_cut_real_tile(rng, images))
 
-    rgb = other_colours(rng, tile[COLOURS]) if rng.random() < 0.7 else tile[COLOURS]
-    inputs, valid = simulate_mosaic_tile(rng, CARD, other_lens(rng, rgb, softest=1.0))
+    rgb = jitter_colours(rng, tile[COLOURS]) if rng.random() < 0.7 else tile[COLOURS]
+    inputs, valid = simulate_mosaic_tile(rng, CARD, simulate_lens(rng, rgb, softest=1.0))
     crop, weed = np.moveaxis(tile[PLANTS], 2, 0)
     soil = 1 - (crop + weed)
     return Example(inputs, np.stack([soil, crop, weed]), weights=valid.astype(np.float32))
@@ -140,7 +144,7 @@ def draw_example(images: RgbImages, rng: Generator) -> Example:
 
 def _cut_bare_soil(rng: Generator, image: LabelledImage) -> np.ndarray:
     """An RGB picture of a real field, with its plants painted over in its median colour."""
-    tile = view(rng, image.planes, GENERATED_SIZE, zoom=rng.uniform(0.7, 1.3)) / np.float32(255)
+    tile = crop_affine(rng, image.planes, GENERATED_SIZE, zoom=rng.uniform(0.7, 1.3)) / np.float32(255)
     near_plants = blur(tile[PLANTS].sum(axis=2), sigma=3) > 0.02
     soil_colour = np.median(tile[::8, ::8][COLOURS], axis=(0, 1))
     return blend(tile[COLOURS], soil_colour, opacity=blur(near_plants, sigma=1.5))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .layout import Planting, clamp_index
+from .layout import OrchardLayout, clamp_index
 from .paint import blur, log_uniform, make_bumps, make_noise
 
 CROWN_REACH = 1.5  # Radii from the trunk. A crown is drawn only within this window.
@@ -43,7 +43,7 @@ class Habit:
         )
 
 
-def grow_canopy(rng: Generator, layout: Planting, plantable: np.ndarray) -> Canopy:
+def grow_canopy(rng: Generator, layout: OrchardLayout, plantable: np.ndarray) -> Canopy:
     """Draw the crowns one by one with a z-buffer: where two overlap, the higher one shows."""
     size = len(plantable)
     tufts = _make_tufts(rng, size, layout.diameter)

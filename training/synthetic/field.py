@@ -28,7 +28,9 @@ class FieldScene:
     classes: np.ndarray  # SOIL, CROP or WEED, in bytes.
 
 
-def field(seed: int, size: int = 384, pixel_cm: float = 0.7, backdrop: np.ndarray | None = None) -> FieldScene:
+def generate_field(
+    seed: int, size: int = 384, pixel_cm: float = 0.7, backdrop: np.ndarray | None = None
+) -> FieldScene:
     """A square scene. The same arguments always give the same scene.
 
     `backdrop` is an RGB picture of bare soil of that size, from 0 to 1, for the plants to grow on.
@@ -39,7 +41,7 @@ def field(seed: int, size: int = 384, pixel_cm: float = 0.7, backdrop: np.ndarra
     cover = leaves.crop_cover + leaves.weed_cover
     mottling = rng.uniform(0.02, 0.12) * make_noise(rng, size, grain=4)
     if backdrop is None:
-        image = soil(rng, size, row_angle)
+        image = paint_field_soil(rng, size, row_angle)
     else:
         image = np.dstack([backdrop, backdrop[..., 0] * SOIL_NIR_OVER_RED])
     black = np.zeros(len(BANDS), np.float32)
@@ -54,7 +56,7 @@ def field(seed: int, size: int = 384, pixel_cm: float = 0.7, backdrop: np.ndarra
     return FieldScene(blur(image, lens_blur), _label_pixels(leaves, cover))
 
 
-def soil(rng: Generator, size: int, angle: float) -> np.ndarray:
+def paint_field_soil(rng: Generator, size: int, angle: float) -> np.ndarray:
     """Bare soil in BANDS, with clods, pale stones, and furrows that run along `angle`."""
     rgb = SOIL_COLOURS.draw(rng)
     nir = rgb[0] * np.float32(rng.uniform(1.0, 1.5))

@@ -29,7 +29,7 @@ class OrchardFloor:
     plantable: np.ndarray  # True where a tree may stand.
 
 
-def ground(rng: Generator, size: int, angle: float, row_gap: float) -> OrchardFloor:
+def generate_floor(rng: Generator, size: int, angle: float, row_gap: float) -> OrchardFloor:
     """Soil and grass worked along `angle`, perhaps with a track, a neighbouring field, rocks, weeds and sheds."""
     along, across = make_axes(size, angle)
     soil = paint_soil(rng, size, across)

@@ -15,7 +15,7 @@ MISSING_ODDS = {0: 0.25, 0.05: 0.3, 0.15: 0.2, 0.4: 0.13, 0.8: 0.07, 1: 0.05}  #
 
 
 @dataclass(frozen=True)
-class Planting:
+class OrchardLayout:
     """A lattice of trees, and how far the orchard departs from it. Lengths are in pixels."""
 
     diameter: float  # Of the usual crown.
@@ -30,7 +30,7 @@ class Planting:
     ailing: float = 0.0  # The share of trees that have lost leaves, or their colour.
 
     @classmethod
-    def draw(cls, rng: Generator) -> Planting:
+    def draw(cls, rng: Generator) -> OrchardLayout:
         """Anything from closed rows to scattered trees, or none."""
         diameter = log_uniform(rng, 22, 66) if rng.random() < 0.75 else log_uniform(rng, 11, 115)
         crowns_touch = rng.random() < 0.42

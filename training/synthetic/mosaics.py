@@ -10,9 +10,9 @@ from rasterio.transform import from_origin
 
 from ...core.io.vector.layer import make_layer
 from ...core.io.vector.writer import write_layer
-from .field import FieldScene, field
-from .layout import Planting
-from .orchard import OrchardScene, orchard
+from .field import FieldScene, generate_field
+from .layout import OrchardLayout
+from .orchard import OrchardScene, generate_orchard
 from .plants import BANDS
 
 # An invented place, with the field just west of the orchard. Coordinates are in metres.
@@ -27,14 +27,16 @@ FULL_REFLECTANCE = 32768  # The 16-bit value for a reflectance of 1.
 
 def write_orchard(path: Path) -> OrchardScene:
     """Write an RGB mosaic in bytes at 10 cm, and return the scene with its labels."""
-    scene = orchard(ORCHARD_SEED, SIZE, Planting(diameter=44, tree_gap=48, row_gap=68, saplings=0.06))
+    scene = generate_orchard(
+        ORCHARD_SEED, SIZE, OrchardLayout(diameter=44, tree_gap=48, row_gap=68, saplings=0.06)
+    )
     _write_mosaic(path, scene.image, ("red", "green", "blue"), west=ORCHARD_WEST, pixel_m=0.1)
     return scene
 
 
 def write_field(path: Path) -> FieldScene:
     """Write red, green, blue and near infrared in 16 bits at 0.6 cm, and return the scene with its labels."""
-    scene = field(FIELD_SEED, SIZE, pixel_cm=0.6)
+    scene = generate_field(FIELD_SEED, SIZE, pixel_cm=0.6)
     counts = (scene.image * FULL_REFLECTANCE).clip(1, np.iinfo(np.uint16).max).astype(np.uint16)
     _write_mosaic(path, counts, BANDS, west=FIELD_WEST, pixel_m=0.006)
     return scene

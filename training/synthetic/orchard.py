@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from .canopy import Canopy, grow_canopy, smooth_outlines
 from .foliage import defoliate, paint_foliage, thin_crowns
-from .ground import OrchardFloor, ground
-from .layout import Planting
+from .ground import OrchardFloor, generate_floor
+from .layout import OrchardLayout
 from .lighting import light_orchard
 from .paint import blend, blur, log_uniform, make_noise, vary_brightness
 
@@ -22,10 +22,10 @@ class OrchardScene:
     crowns: np.ndarray  # A number for each tree, 0 on the ground.
 
 
-def orchard(
+def generate_orchard(
     seed: int,
     size: int = 320,
-    layout: Planting | None = None,
+    layout: OrchardLayout | None = None,
     *,
     backdrop: np.ndarray | None = None,
     foliage: np.ndarray | None = None,
@@ -36,8 +36,8 @@ def orchard(
     `backdrop` and `foliage` are RGB pictures of that size, from 0 to 1, to use as the floor and as leaves.
     """
     rng = np.random.default_rng(seed)
-    layout = layout or Planting.draw(rng)
-    floor = ground(rng, size, layout.angle, layout.row_gap)
+    layout = layout or OrchardLayout.draw(rng)
+    floor = generate_floor(rng, size, layout.angle, layout.row_gap)
     if backdrop is not None:
         floor = OrchardFloor(backdrop, height=np.zeros_like(floor.height), plantable=np.ones_like(floor.plantable))
     canopy = grow_canopy(rng, layout, floor.plantable)
@@ -47,7 +47,7 @@ def orchard(
 
 
 def _paint_scene(
-    rng: Generator, layout: Planting, floor: OrchardFloor, canopy: Canopy, foliage: np.ndarray | None
+    rng: Generator, layout: OrchardLayout, floor: OrchardFloor, canopy: Canopy, foliage: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The RGB albedo of the crowns over the floor, and the opacity of the crowns."""
     # This is 0 deep in a crown, a half on its outline, and 1 on open ground.

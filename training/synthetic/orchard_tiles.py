@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..augment import flip_and_rotate, other_colours, view
-from ..crowns import crown_targets
+from ..augment import crop_affine, flip_and_rotate, jitter_colours
+from ..crowns import make_crown_targets
 from .ground import paint_grass, paint_soil
-from .layout import Planting
-from .orchard import OrchardScene, orchard
+from .layout import OrchardLayout
+from .orchard import OrchardScene, generate_orchard
 from .paint import blend, blur, log_uniform, make_axes, make_noise, soft_step
 
 CANOPY_PLANE, CORE_PLANE = 3, 4  # Of a generated tile.
@@ -36,7 +36,7 @@ class _Photos(NamedTuple):
 
 def generate_plain_tiles(seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
     """Orchards with nothing real in them."""
-    return (_stack_planes(orchard(seed, size)) for seed in seeds)
+    return (_stack_planes(generate_orchard(seed, size)) for seed in seeds)
 
 
 def generate_mixed_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -44,7 +44,7 @@ def generate_mixed_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> I
     photos = _select_photos(real)
     for seed in seeds:
         rng = np.random.default_rng([seed, MIXED_STREAM])
-        layout = Planting.draw(rng)
+        layout = OrchardLayout.draw(rng)
         floors = photos.grass if rng.random() < 0.3 else photos.open_ground
         if rng.random() < 0.25:  # A young orchard, with a few old trees.
             layout = replace(
@@ -58,9 +58,9 @@ def generate_mixed_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> I
             )
         floor = _cut_photo(rng, floors, size)
         leaves = _cut_photo(rng, photos.foliage, size)
-        backdrop = other_colours(rng, floor) if rng.random() < 0.6 else None
+        backdrop = jitter_colours(rng, floor) if rng.random() < 0.6 else None
         foliage = leaves if rng.random() < 0.6 else None
-        yield _stack_planes(orchard(seed, size, layout, backdrop=backdrop, foliage=foliage))
+        yield _stack_planes(generate_orchard(seed, size, layout, backdrop=backdrop, foliage=foliage))
 
 
 def generate_uneven_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -71,7 +71,7 @@ def generate_uneven_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> 
         young = rng.random() < 0.4
         diameter = rng.uniform(11, 26) if young else rng.uniform(28, 52)
         tree_gap = rng.uniform(30, 55) if young else diameter * rng.uniform(0.6, 1.15)
-        layout = Planting(
+        layout = OrchardLayout(
             diameter,
             tree_gap,
             row_gap=max(tree_gap * rng.uniform(1, 1.5), diameter * rng.uniform(1, 1.5)),
@@ -85,9 +85,9 @@ def generate_uneven_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> 
         )
         floor = _cut_photo(rng, photos.grass if young else photos.open_ground, size)
         leaves = _cut_photo(rng, photos.foliage, size)
-        backdrop = other_colours(rng, floor) if rng.random() < 0.55 else None
+        backdrop = jitter_colours(rng, floor) if rng.random() < 0.55 else None
         foliage = leaves if rng.random() < 0.5 else None
-        yield _stack_planes(orchard(seed, size, layout, backdrop=backdrop, foliage=foliage))
+        yield _stack_planes(generate_orchard(seed, size, layout, backdrop=backdrop, foliage=foliage))
 
 
 def generate_shaded_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> Iterator[np.ndarray]:
@@ -97,7 +97,7 @@ def generate_shaded_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> 
         rng = np.random.default_rng([seed, SHADED_STREAM])
         diameter = rng.uniform(30, 60)
         tree_gap = diameter * rng.uniform(0.95, 1.7)
-        layout = Planting.draw(rng)
+        layout = OrchardLayout.draw(rng)
         row_gap = tree_gap * rng.uniform(1, 1.4)
         layout = replace(layout, diameter=diameter, tree_gap=tree_gap, row_gap=row_gap, missing=0.05)
 
@@ -108,12 +108,14 @@ def generate_shaded_tiles(real: np.ndarray, seeds: Iterable[int], size: int) -> 
         if rng.random() < 0.75:
             _, across = make_axes(size, layout.angle)
             backdrop = blend(paint_soil(rng, size, across), cover_crop, cover)
-        yield _stack_planes(orchard(seed, size, layout, backdrop=backdrop, low_sun=True))
+        yield _stack_planes(generate_orchard(seed, size, layout, backdrop=backdrop, low_sun=True))
 
 
 def _paint_cover_crop(rng: Generator, photos: np.ndarray, size: int) -> np.ndarray:
     """Darkened grass, with the fine detail of one of these pictures of real ground."""
-    photo = view(rng, rng.choice(photos), size, zoom=rng.uniform(0.5, 1)) + 0.02  # Never black, to divide by.
+    photo = (
+        crop_affine(rng, rng.choice(photos), size, zoom=rng.uniform(0.5, 1)) + 0.02
+    )  # Never black, to divide by.
     detail = (photo / blur(photo, sigma=8)).clip(0.6, 1.5)
     grass = paint_grass(rng, size)
     brightness = np.float32(rng.uniform(0.6, 1))
@@ -121,12 +123,12 @@ def _paint_cover_crop(rng: Generator, photos: np.ndarray, size: int) -> np.ndarr
 
 
 def _stack_planes(scene: OrchardScene) -> np.ndarray:
-    return np.dstack([scene.image / np.float32(255), crown_targets(scene.crowns)])
+    return np.dstack([scene.image / np.float32(255), make_crown_targets(scene.crowns)])
 
 
 def _cut_photo(rng: Generator, photos: np.ndarray, size: int) -> np.ndarray:
     photo = flip_and_rotate(rng, rng.choice(photos))
-    return view(rng, photo, size, zoom=log_uniform(rng, 0.5, 1.2))
+    return crop_affine(rng, photo, size, zoom=log_uniform(rng, 0.5, 1.2))
 
 
 def _select_photos(real: np.ndarray) -> _Photos:

@@ -65,7 +65,7 @@ def _read_patches(dataset: DatasetReader, bands: list[int]) -> Iterator[np.ndarr
     windows = next(sample_patches(dataset))
     stride = max(1, len(windows) // PATCHES_WANTED)
     for window in windows[::stride]:
-        values = dataset.read(bands, window=window.gdal, out_dtype=np.float32)
+        values = dataset.read(bands, window=window.as_rasterio, out_dtype=np.float32)
         values = np.nan_to_num(values).clip(min=0)
         is_unsaturated = (values < values.max()).any(axis=0)
         values *= is_unsaturated & (values != dataset.nodata)

@@ -70,8 +70,8 @@ def _read_corners(dataset: DatasetReader, bands: list[int]) -> list[np.ndarray]:
     """Four arrays of (bands, rows, columns)."""
     whole = full_window(dataset)
     points = [Window(x, y, x, y) for x in (0, whole.right) for y in (0, whole.bottom)]
-    corners = [point.grown(CORNER_PIXELS).clipped(whole) for point in points]
-    return [dataset.read(bands, window=corner.gdal).astype(float) for corner in corners]
+    corners = [point.grow(CORNER_PIXELS).clip(whole) for point in points]
+    return [dataset.read(bands, window=corner.as_rasterio).astype(float) for corner in corners]
 
 
 def _has_texture(dataset: DatasetReader, bands: list[int], collar_colour: Sequence[float]) -> bool:
@@ -79,7 +79,7 @@ def _has_texture(dataset: DatasetReader, bands: list[int], collar_colour: Sequen
     others = 0
     flat_others = 0
     for patch in next(sample_patches(dataset)):
-        values = dataset.read(bands, window=patch.gdal)
+        values = dataset.read(bands, window=patch.as_rasterio)
         pixels, left_neighbours = values[..., 1:], values[..., :-1]
         is_other = (pixels != np.reshape(collar_colour, (-1, 1, 1))).any(axis=0)
         is_flat = (pixels == left_neighbours).all(axis=0)

@@ -47,7 +47,7 @@ def find_ground_level(read_heights: HeightReader, grid: Grid, description: str, 
     the files in messages.
     """
     scale = pixels_per_cell(grid)
-    cells = grid.scaled(scale, scale)
+    cells = grid.scale_pixels(scale, scale)
     squares = list(islice(_sample_squares(read_heights, cells), SQUARES_WANTED))
 
     ground_m = 0.0

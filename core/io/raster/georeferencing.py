@@ -12,7 +12,7 @@ MIN_CONTROL_POINTS = 3  # Fewer do not determine an affine transform.
 MAX_RESIDUAL_PIXELS = 1  # A picture is warped if a control point lies further than this from the best transform.
 
 
-def crs_of(dataset: DatasetReader) -> str | None:
+def read_crs(dataset: DatasetReader) -> str | None:
     """As WKT. GDAL reads a picture's world file, but not the .prj that goes with it."""
     _, points_crs = dataset.gcps
     crs = dataset.crs or points_crs
@@ -22,7 +22,7 @@ def crs_of(dataset: DatasetReader) -> str | None:
     return prj_file.read_text("latin-1") if os.path.isfile(prj_file) else None
 
 
-def transform_of(dataset: DatasetReader) -> Affine:
+def read_transform(dataset: DatasetReader) -> Affine:
     """Its own transform, or the best fit to its control points. With neither, it is the identity."""
     points, _ = dataset.gcps
     if dataset.transform.is_identity and len(points) >= MIN_CONTROL_POINTS:
@@ -32,7 +32,7 @@ def transform_of(dataset: DatasetReader) -> Affine:
 
 def needs_warping(dataset: DatasetReader) -> bool:
     """Whether it is placed by control points that no affine transform fits."""
-    transform = transform_of(dataset)
+    transform = read_transform(dataset)
     if transform == dataset.transform or transform.is_degenerate:
         return False
     points, _ = dataset.gcps

@@ -18,7 +18,7 @@ from rasterio.warp import Resampling, reproject, transform_bounds
 from ....errors import InputError, Mention, Message
 from .. import limits
 from .files import display_name
-from .georeferencing import crs_of, transform_of
+from .georeferencing import read_crs, read_transform
 from .window import Window
 
 log = logging.getLogger(__name__)
@@ -38,18 +38,18 @@ class Grid:
     transform: Affine  # From pixels to the CRS.
     width: int
     height: int
-    metres: Affine  # From pixels to metres on the ground, at the centre.
-    uniform: bool = True  # Whether `metres` holds everywhere.
+    to_metres: Affine  # From pixels to metres on the ground, at the centre.
+    is_uniform: bool = True  # Whether `to_metres` holds everywhere.
 
     @classmethod
-    def of(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> Grid:
+    def from_dataset(cls, dataset: DatasetReader, crs: str | None = None, pixel_cm: float | None = None) -> Grid:
         """`crs` overrides the file's; `pixel_cm` stands in for missing georeferencing."""
         name = display_name(dataset.name)
         size = dataset.width, dataset.height
-        return cls.placed(name, transform_of(dataset), size, crs or crs_of(dataset), pixel_cm)
+        return cls.from_transform(name, read_transform(dataset), size, crs or read_crs(dataset), pixel_cm)
 
     @classmethod
-    def placed(
+    def from_transform(
         cls, name: str, transform: Affine, size: tuple[int, int], crs: str | None, pixel_cm: float | None
     ) -> Grid:
         """A grid of `size`, which is (width, height). `name` is the file to blame in messages."""
@@ -69,12 +69,12 @@ class Grid:
     @property
     def pixel_size(self) -> tuple[float, float]:
         """Width and height in metres."""
-        return math.hypot(self.metres.a, self.metres.d), math.hypot(self.metres.b, self.metres.e)
+        return math.hypot(self.to_metres.a, self.to_metres.d), math.hypot(self.to_metres.b, self.to_metres.e)
 
     @property
     def pixel_area(self) -> float:
         """In square metres."""
-        return abs(self.metres.determinant)
+        return abs(self.to_metres.determinant)
 
     @property
     def pixel_cm(self) -> float:
@@ -83,14 +83,14 @@ class Grid:
 
     def pixel_areas(self, shapes: np.ndarray) -> np.ndarray:
         """The square metres in a pixel at the middle of each of these shapes, which are in pixels."""
-        if self.uniform:
+        if self.is_uniform:
             return np.full(len(shapes), self.pixel_area)
         corners = shapely.bounds(shapes).reshape(-1, 2, 2)
         across, down = _measure_pixels(self, corners.mean(axis=1))
         cross_product = across[0] * down[1] - down[0] * across[1]
         return np.abs(cross_product)
 
-    def working(self, finest_cm: float, coarsest_cm: float) -> Grid:
+    def fit_resolution(self, finest_cm: float, coarsest_cm: float) -> Grid:
         """This grid if its pixels are square and within the range; otherwise the nearest grid whose pixels are."""
         target_cm = min(max(self.pixel_cm, finest_cm), coarsest_cm)
         if self.pixel_cm > target_cm * limits.UPSAMPLING:
@@ -108,34 +108,34 @@ class Grid:
             )
         if max(abs(across - 1), abs(down - 1)) < MIN_RESAMPLING:
             return self
-        return self.scaled(across, down)
+        return self.scale_pixels(across, down)
 
-    def scaled(self, across: float, down: float) -> Grid:
+    def scale_pixels(self, across: float, down: float) -> Grid:
         """The same ground in pixels that are this many times as large."""
         scale = Affine.scale(across, down)
         width = max(1, round(self.width / across))
         height = max(1, round(self.height / down))
-        return Grid(self.crs, self.transform @ scale, width, height, self.metres @ scale, self.uniform)
+        return Grid(self.crs, self.transform @ scale, width, height, self.to_metres @ scale, self.is_uniform)
 
-    def cropped(self, window: Window) -> Grid:
+    def crop(self, window: Window) -> Grid:
         """A window as a grid of its own."""
         transform = self.transform @ Affine.translation(window.left, window.top)
         height, width = window.shape
         return replace(self, transform=transform, width=width, height=height)
 
-    def under(self, other: Grid) -> Window:
+    def window_covering(self, other: Grid) -> Window:
         """The window of this grid that covers another grid, with a small margin. It is clipped to this grid."""
         bounds = apply_affine(shapely.box(*other.window), other.transform).bounds
-        if not same_crs(self.crs, other.crs):
+        if not is_same_crs(self.crs, other.crs):
             bounds = transform_bounds(other.crs, self.crs, *bounds)
         extent = shapely.box(*np.clip(bounds, -MAX_COORDINATE, MAX_COORDINATE))
         edges = apply_affine(extent, ~self.transform).bounds
-        return Window(*map(round, edges)).grown(WARP_MARGIN_PIXELS).clipped(self.window)
+        return Window(*map(round, edges)).grow(WARP_MARGIN_PIXELS).clip(self.window)
 
     def overlaps(self, other: Grid) -> bool:
-        return not self.under(other).is_empty
+        return not self.window_covering(other).is_empty
 
-    def warped(self, values: np.ndarray, to: Grid, empty: float, resampling: Resampling) -> np.ndarray:
+    def warp(self, values: np.ndarray, to: Grid, empty: float, resampling: Resampling) -> np.ndarray:
         """Move (bands, rows, columns) from this grid to another. `empty` is the NoData value in both."""
         result = np.full((len(values), to.height, to.width), empty, values.dtype)
         if values.size:
@@ -163,20 +163,20 @@ def _make_unreferenced_grid(name: str, transform: Affine, size: tuple[int, int],
         )
     if transform.is_identity:
         transform = Affine.scale(1, -1)  # QGIS draws a plain picture downwards from the origin.
-    return Grid(None, transform, *size, metres=Affine.scale(pixel_cm / 100))
+    return Grid(None, transform, *size, to_metres=Affine.scale(pixel_cm / 100))
 
 
 def _make_georeferenced_grid(name: str, transform: Affine, size: tuple[int, int], system: pyproj.CRS) -> Grid:
     """Pixels are measured in the CRS where that is true to scale, and otherwise on the ellipsoid."""
     unit_m = system.axis_info[0].unit_conversion_factor
     without_offset = Affine(transform.a, transform.b, 0, transform.d, transform.e, 0)
-    nominal = Grid(system.to_wkt(), transform, *size, metres=Affine.scale(unit_m) @ without_offset)
+    nominal = Grid(system.to_wkt(), transform, *size, to_metres=Affine.scale(unit_m) @ without_offset)
     if system.geodetic_crs is None:  # A local survey grid has no ellipsoid to measure on.
         return nominal
 
     centre = np.array([size]) / 2
     across, down = _measure_pixels(nominal, centre)[..., 0]
-    geodesic = replace(nominal, metres=Affine(across[0], down[0], 0, across[1], down[1], 0), uniform=False)
+    geodesic = replace(nominal, to_metres=Affine(across[0], down[0], 0, across[1], down[1], 0), is_uniform=False)
     if not geodesic.pixel_area > 0:  # It may be NaN.
         raise InputError(t"The coordinates of {name} do not fit its CRS, {system.name}; give {Mention('crs')}.")
     is_true_to_scale = np.allclose(nominal.pixel_size, geodesic.pixel_size, rtol=MAX_SCALE_ERROR, atol=0)
@@ -211,7 +211,7 @@ def parse_crs(crs: str | None) -> pyproj.CRS | None:
         raise InputError(f"{crs!r} is not a CRS; give a code such as EPSG:32632, or WKT.") from error
 
 
-def same_crs(first: str | None, second: str | None) -> bool:
+def is_same_crs(first: str | None, second: str | None) -> bool:
     """A missing CRS is taken to be the other's."""
     return first == second or not first or not second or pyproj.CRS(first) == pyproj.CRS(second)
 

@@ -15,7 +15,7 @@ from ....options import File
 from .collar import find_collar_levels
 from .datum import find_ground_level
 from .files import nodata_values, open_raster, portable_path
-from .georeferencing import crs_of
+from .georeferencing import read_crs
 from .grid import Grid, parse_crs
 from .source import RasterSource
 from .survey import find_usable_overviews
@@ -52,9 +52,9 @@ class HeightModel:
                 raise InputError(f"{path} holds more than the tiles of one height model; give that alone.")
             if dataset.count > 2:  # A second band is transparency.
                 raise InputError(f"{path} has {dataset.count} bands; a height model has one.")
-            grid = Grid.of(
+            grid = Grid.from_dataset(
                 dataset,
-                crs=None if crs_of(dataset) else mosaic_grid.crs,
+                crs=None if read_crs(dataset) else mosaic_grid.crs,
                 pixel_cm=None if mosaic_grid.crs else pixel_cm,
             )
             # Black and white are real heights, so only a negative collar is empty ground.

@@ -64,7 +64,7 @@ class Mosaic:
         """Their roles, in file order."""
         return [role for source in self.sources for role in source.bands]
 
-    def only(self, wanted: Sequence[str]) -> Mosaic:
+    def select_bands(self, wanted: Sequence[str]) -> Mosaic:
         """The same mosaic with just these bands. They must have one data type, so that their values compare."""
         sources = []
         for source in self.sources:
@@ -87,7 +87,7 @@ class Mosaic:
             valid &= source_valid
         return bands, valid
 
-    def typical_level(self, grid: Grid) -> float:
+    def measure_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
         samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
         return float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
@@ -99,7 +99,7 @@ def _open_source(
     bands = {role: number for number, role in enumerate(roles, 1) if role in BANDS}
     numbers = list(bands.values())
     with open_raster(path) as dataset:
-        grid = Grid.of(dataset, crs, pixel_cm)
+        grid = Grid.from_dataset(dataset, crs, pixel_cm)
         collar_levels = find_collar_levels(dataset, numbers)
         source = RasterSource(
             portable_path(path),

@@ -10,7 +10,7 @@ from rasterio.io import DatasetReader
 
 from .collar import collar_context, jpeg_noise, mask_collar
 from .files import open_raster
-from .grid import Grid, same_crs
+from .grid import Grid, is_same_crs
 from .resample import resample, weigh_axis
 from .window import Window, full_window
 
@@ -44,8 +44,8 @@ class RasterSource:
             to_stored = ~stored.transform @ grid.transform
             skew = max(abs(to_stored.b) * grid.height, abs(to_stored.d) * grid.width)
             is_flipped = min(to_stored.a, to_stored.e) < 0
-            if not same_crs(self.grid.crs, grid.crs) or skew > MAX_SKEW_PIXELS or is_flipped:
-                return self._read_warped(dataset, stored, grid.cropped(window))
+            if not is_same_crs(self.grid.crs, grid.crs) or skew > MAX_SKEW_PIXELS or is_flipped:
+                return self._read_warped(dataset, stored, grid.crop(window))
             return self._read_resampled(dataset, to_stored, window)
 
     def choose_overview(self, grid: Grid) -> int | None:
@@ -63,14 +63,14 @@ class RasterSource:
         """
         noise = jpeg_noise(dataset)
         margin = collar_context(noise) if with_context else 0
-        padded = window.grown(margin).clipped(full_window(dataset))
+        padded = window.grow(margin).clip(full_window(dataset))
         values, valid = self._read_with_mask(dataset, padded)
         if 0 in self.collar_levels and not values.any():  # Most of a sparse mosaic is all black.
             valid[:] = False
         if valid.any():
             valid &= ~self._mask_empty_ground(values, valid, noise)
 
-        rows, columns = window.within(padded)
+        rows, columns = window.slices_in(padded)
         valid = valid[rows, columns]
         values = self._apply_scales(dataset, values[:, rows, columns])
         if valid.all():
@@ -87,7 +87,7 @@ class RasterSource:
             transform=self.grid.transform @ scale,
             width=dataset.width,
             height=dataset.height,
-            metres=self.grid.metres @ scale,
+            to_metres=self.grid.to_metres @ scale,
         )
 
     def _read_resampled(
@@ -108,33 +108,33 @@ class RasterSource:
                 continue
             stored_values, stored_valid = self.decode(dataset, needed)
             if stored_valid.any():
-                own_rows, _ = chunk.within(window)
+                own_rows, _ = chunk.slices_in(window)
                 values[:, own_rows], valid[own_rows] = resample(stored_values, stored_valid, rows, columns)
         return values, valid
 
     def _read_warped(self, dataset: DatasetReader, stored: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:
         """The slow way, through GDAL's warper, for a file that is rotated, flipped or in another CRS."""
-        needed = stored.under(target)
+        needed = stored.window_covering(target)
         if needed.is_empty:
             values = np.zeros((len(self.bands), 0, 0), np.float32)
         else:
             values, valid = self.decode(dataset, needed)
             values = np.where(valid, values, np.nan).astype(np.float32)
-        warped = stored.cropped(needed).warped(values, target, np.nan, Resampling.bilinear)
+        warped = stored.crop(needed).warp(values, target, np.nan, Resampling.bilinear)
         return np.nan_to_num(warped), ~np.isnan(warped[0])
 
     def _read_with_mask(self, dataset: DatasetReader, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The raw values, and the pixels that the file's alpha band and its mask leave visible."""
         numbers = list(self.bands.values())
         if self.alpha:
-            with_alpha = dataset.read([*numbers, self.alpha], window=window.gdal)
+            with_alpha = dataset.read([*numbers, self.alpha], window=window.as_rasterio)
             values = with_alpha[:-1]
             valid = with_alpha[-1] > 0
         else:
-            values = dataset.read(numbers, window=window.gdal)
+            values = dataset.read(numbers, window=window.as_rasterio)
             valid = np.ones(window.shape, bool)
         if dataset.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
-            valid &= dataset.read_masks(numbers[0], window=window.gdal) > 0
+            valid &= dataset.read_masks(numbers[0], window=window.as_rasterio) > 0
         return values, valid
 
     def _mask_empty_ground(self, values: np.ndarray, valid: np.ndarray, noise: int) -> np.ndarray:

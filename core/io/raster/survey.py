@@ -39,7 +39,7 @@ def is_transparency(dataset: DatasetReader, band: int) -> bool:
     """Whether nearly all of a band's values above 0 are the same white, as those of an alpha band are."""
     samples = []
     for patch in (patch for group in sample_patches(dataset) for patch in group):
-        first_band, candidate = dataset.read((1, band), window=patch.gdal)
+        first_band, candidate = dataset.read((1, band), window=patch.as_rasterio)
         # A white collar is full in every band, and so says nothing.
         telling = candidate[(candidate > 0) & (candidate != first_band)]
         if telling.size:

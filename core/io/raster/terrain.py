@@ -47,8 +47,8 @@ def estimate_terrain(read_surface: HeightReader, grid: Grid, window: Window) -> 
     The cells are anchored to the grid, so that neighbouring windows share them.
     """
     scale = pixels_per_cell(grid)
-    cells = Window(*(math.floor(edge / scale) for edge in window)).grown(CONTEXT_CELLS)
-    surface, known = read_surface(grid.scaled(scale, scale), cells)
+    cells = Window(*(math.floor(edge / scale) for edge in window)).grow(CONTEXT_CELLS)
+    surface, known = read_surface(grid.scale_pixels(scale, scale), cells)
     if not known.any():
         return np.zeros(window.shape, np.float32), np.zeros(window.shape, bool)
 

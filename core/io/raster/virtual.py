@@ -23,7 +23,7 @@ from rasterio.vrt import WarpedVRT
 from ....errors import InputError
 from .collar import jpeg_noise
 from .files import NAME_TAG, list_pictures, open_raster, portable_path
-from .georeferencing import crs_of, needs_warping, transform_of
+from .georeferencing import needs_warping, read_crs, read_transform
 from .roles import read_roles_from_names
 
 MAX_TILE_OVERLAP = 0.5  # Two files that share more than this of the larger one are bands or copies, not tiles.
@@ -73,8 +73,8 @@ class TileFile:
             return cls(
                 path,
                 size=(dataset.width, dataset.height),
-                transform=transform_of(dataset),
-                crs=crs_of(dataset),
+                transform=read_transform(dataset),
+                crs=read_crs(dataset),
                 bands=PALETTE_BANDS if has_palette else _read_band_formats(dataset),
                 roles=tuple(read_roles_from_names(dataset, alpha=None)),
                 nodata=None if has_palette else dataset.nodata,

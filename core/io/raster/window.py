@@ -32,16 +32,16 @@ class Window(NamedTuple):
         return range(self.left, self.right)
 
     @property
-    def gdal(self) -> rasterio.windows.Window:
+    def as_rasterio(self) -> rasterio.windows.Window:
         height, width = self.shape
         return rasterio.windows.Window(self.left, self.top, width, height)
 
-    def grown(self, margin: int, after: int | None = None) -> Window:
+    def grow(self, margin: int, after: int | None = None) -> Window:
         """`after` is the margin on the right and at the bottom, if that differs."""
         after = margin if after is None else after
         return Window(self.left - margin, self.top - margin, self.right + after, self.bottom + after)
 
-    def clipped(self, to: Window) -> Window:
+    def clip(self, to: Window) -> Window:
         """The part that both share, which is empty if they do not meet."""
         left = max(self.left, to.left)
         top = max(self.top, to.top)
@@ -49,13 +49,13 @@ class Window(NamedTuple):
         bottom = min(self.bottom, to.bottom)
         return Window(left, top, max(right, left), max(bottom, top))
 
-    def relative(self, to: Window) -> Window:
+    def relative_to(self, to: Window) -> Window:
         """The same pixels, counted from the corner of another window."""
         return Window(self.left - to.left, self.top - to.top, self.right - to.left, self.bottom - to.top)
 
-    def within(self, outer: Window) -> tuple[slice, slice]:
+    def slices_in(self, outer: Window) -> tuple[slice, slice]:
         """The rows and the columns of this window in an array that holds `outer`."""
-        left, top, right, bottom = self.relative(outer)
+        left, top, right, bottom = self.relative_to(outer)
         return slice(top, bottom), slice(left, right)
 
     def split(self, height: int, width: int) -> list[Window]:

@@ -55,7 +55,7 @@ def create_geotiff(
         dataset.update_tags(**(tags or {}))
         if palette:
             dataset.write_colormap(1, palette)
-        yield lambda window, values: dataset.write(values, window=window.gdal)
+        yield lambda window, values: dataset.write(values, window=window.as_rasterio)
     check_complete(path)
 
 

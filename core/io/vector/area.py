@@ -44,13 +44,13 @@ class Area:
         if not self.shape:
             return within
         left, top, right, bottom = self.shape.bounds
-        return Window(int(left), int(top), int(right) + 1, int(bottom) + 1).clipped(within)
+        return Window(int(left), int(top), int(right) + 1, int(bottom) + 1).clip(within)
 
     def mask(self, window: Window) -> np.ndarray:
         """The pixels whose centres are inside."""
         if not self.shape:
             return np.ones(window.shape, bool)
-        near = shapely.clip_by_rect(self.shape, *window.grown(2))
+        near = shapely.clip_by_rect(self.shape, *window.grow(2))
         if near.is_empty:
             return np.zeros(window.shape, bool)
         return geometry_mask([near], window.shape, Affine.translation(window.left, window.top), invert=True)

@@ -47,8 +47,10 @@ class LocalFrame:
 
         # A tiny grid at that place tells whether the CRS is true to scale.
         step = DEGREE_STEP if layer.crs and layer.crs.is_geographic else 1
-        probe = Grid.placed(source_of(layer), Affine(step, 0, x, 0, -step, y), (2, 2), crs_of(layer), pixel_cm)
-        if probe.uniform:
+        probe = Grid.from_transform(
+            source_of(layer), Affine(step, 0, x, 0, -step, y), (2, 2), crs_of(layer), pixel_cm
+        )
+        if probe.is_uniform:
             return cls(probe.crs, Affine.scale(probe.pixel_size[0]) @ Affine.translation(-round(x), -round(y)))
         longitude, latitude = pyproj.Transformer.from_crs(layer.crs, 4326, always_xy=True).transform(x, y)
         plane = f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84"

@@ -15,7 +15,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from ....errors import InputError
-from ..raster.grid import Grid, apply_affine, parse_crs, same_crs
+from ..raster.grid import Grid, apply_affine, is_same_crs, parse_crs
 from .notes import Notes, find_notes
 from .shapes import bounding_box, repair
 
@@ -59,7 +59,7 @@ def crs_of(layer: GeoDataFrame) -> str | None:
 def notes_of(layer: GeoDataFrame) -> Notes:
     """The notes in the layer's CRS. Since they were written, it may have been reprojected or assigned another."""
     notes, written_in = find_notes(layer.attrs.get(NOTES, ""), layer.attrs.get(SOURCE, "the layer"))
-    if not notes.mapped or same_crs(written_in, crs_of(layer)):
+    if not notes.mapped or is_same_crs(written_in, crs_of(layer)):
         return notes
     ground = make_layer(np.array([notes.mapped]), crs=written_in, source=layer.attrs.get(SOURCE, ""))
     (moved,) = repair(reproject(ground, crs_of(layer)))
@@ -104,7 +104,7 @@ def reproject(layer: GeoDataFrame, crs: str | None, straight: bool = False) -> n
     to another, they get more vertices, unless they are to stay `straight`.
     """
     shapes = shapes_of(layer).copy()
-    if same_crs(crs_of(layer), crs) or shapely.is_empty(shapes).all():
+    if is_same_crs(crs_of(layer), crs) or shapely.is_empty(shapes).all():
         return shapes
     try:
         transformer = pyproj.Transformer.from_crs(layer.crs, crs, always_xy=True)

@@ -3,8 +3,3 @@
 Feature maps are (batch, channels, rows, columns) throughout. Model files store each weight under the names of the
 attributes that lead to it, so no attribute that holds a layer may be renamed.
 """
-
-from .architectures import ARCHITECTURES, MOBILENET, FrozenDino
-from .segmenter import Logits, activated
-
-__all__ = ["ARCHITECTURES", "MOBILENET", "FrozenDino", "Logits", "activated"]

@@ -11,7 +11,7 @@ from .dino import DinoSegmenter
 from .layers import replace_blue, standardize
 
 
-class Logits(nn.Module):
+class Segmenter(nn.Module):
     """A card's network as it is trained: scaled channels in, and logits of the same size out."""
 
     def __init__(self, card: Card, pretrained: bool = False) -> None:
@@ -25,25 +25,25 @@ class Logits(nn.Module):
     def forward(self, channels: Tensor) -> Tensor:
         seen = replace_blue(channels) if self.hides_blue else channels
         logits = self.body(standardize(seen))
-        return self.corrected(logits, channels)
+        return self.correct_outlines(logits, channels)
 
-    def corrected(self, logits: Tensor, channels: Tensor) -> Tensor:
+    def correct_outlines(self, logits: Tensor, channels: Tensor) -> Tensor:
         """Correct the outlines by the tile's colours. Not in training, or the network would lean on that."""
         if self.training or not self.corrects_colours:
             return logits
         return correct_by_colour(logits, standardize(channels))
 
     @property
-    def learner(self) -> nn.Module:
+    def trainable(self) -> nn.Module:
         """The part that is trained: the head on a frozen encoder, or else the whole network."""
         return self.body.head if isinstance(self.body, DinoSegmenter) else self
 
-    def encoded(self, channels: Tensor) -> Tensor:
+    def encode(self, channels: Tensor) -> Tensor:
         """The input of the part that is trained: a frozen encoder's features, or else the channels."""
         return self.body.frozen(standardize(channels)) if isinstance(self.body, DinoSegmenter) else channels
 
 
-class Probabilities(Logits):
+class Predictor(Segmenter):
     """The same weights as they are run: class probabilities, then the card's extra maps, from 0 to 1."""
 
     def __init__(self, card: Card) -> None:
@@ -51,10 +51,10 @@ class Probabilities(Logits):
         self.class_count = len(card.classes)
 
     def forward(self, channels: Tensor) -> Tensor:
-        return activated(super().forward(channels), self.class_count)
+        return activate(super().forward(channels), self.class_count)
 
 
-def activated(logits: Tensor, class_count: int) -> Tensor:
+def activate(logits: Tensor, class_count: int) -> Tensor:
     """A softmax over the classes, which come first, and a sigmoid on each extra map."""
     if logits.shape[1] == class_count:
         return logits.softmax(dim=1)

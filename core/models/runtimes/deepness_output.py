@@ -8,7 +8,7 @@ import numpy as np
 import openvino
 import openvino.opset13 as ops
 
-from ..deepness import ForeignCard
+from ..deepness import DeepnessCard
 from ..graph import fix_input_shape
 
 CLASS_AXIS = 1  # Scores are (1, maps, rows, columns).
@@ -17,7 +17,7 @@ HIGHEST_PROBABILITY = 1.01  # A little above 1, to allow for rounding.
 EPSILON = 1e-6  # Keeps divisors above zero.
 
 
-def add_probabilities(graph: openvino.Model, card: ForeignCard) -> openvino.Model:
+def add_probabilities(graph: openvino.Model, card: DeepnessCard) -> openvino.Model:
     """A graph whose one output is a tile's class probabilities, (1, classes, tile, tile)."""
     input_shape = fix_input_shape(graph, card.size)
     scores = _crop_to_tile(graph, card.tile)

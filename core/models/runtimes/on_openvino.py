@@ -13,7 +13,7 @@ import openvino
 
 from .... import __version__
 from ..card import Card
-from ..deepness import ForeignCard
+from ..deepness import DeepnessCard
 from ..encoders import home
 from ..file import Model
 from ..graph import check_cost, read_graph
@@ -80,7 +80,7 @@ class OpenVinoRuntime:
 def _prepare_graph(model: Model, precision: Precision) -> openvino.Model:
     """The model's graph, checked and ready to compile."""
     graph = read_graph(model.graph)
-    if isinstance(model.card, ForeignCard):
+    if isinstance(model.card, DeepnessCard):
         return add_probabilities(graph, model.card)
     _check_shapes(graph, model.card)
     check_cost(graph)

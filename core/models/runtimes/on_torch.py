@@ -11,7 +11,7 @@ from torch import Tensor
 from ....errors import InputError, Mention, Message
 from ..card import Card
 from ..networks.architectures import ARCHITECTURES
-from ..networks.segmenter import Probabilities
+from ..networks.segmenter import Predictor
 
 
 def find_gpus() -> list[str]:
@@ -27,7 +27,7 @@ def _can_compute(device: str) -> bool:
         return False
 
 
-def torch_device(option: str) -> str:
+def choose_torch_device(option: str) -> str:
     """Torch's name for the device that the user chose. `auto` is a GPU if one works."""
     gpus = find_gpus()
     if option == "auto":
@@ -38,11 +38,11 @@ def torch_device(option: str) -> str:
     return device
 
 
-def rebuilt(card: Card, weights: Mapping[str, np.ndarray]) -> Probabilities:
+def load_network(card: Card, weights: Mapping[str, np.ndarray]) -> Predictor:
     """The torch network of a model file, ready to predict."""
     if card.architecture not in ARCHITECTURES:
         raise ValueError(Message(t"only {Mention('device')} cpu can run the architecture {card.architecture!r}"))
-    network = Probabilities(card).eval()
+    network = Predictor(card).eval()
     state = {name: torch.tensor(weights[name]) for name in network.state_dict() if name in weights}
     network.load_state_dict(state)
     return network
@@ -57,8 +57,8 @@ class TorchRuntime:
     def __init__(
         self, card: Card, weights: Mapping[str, np.ndarray], device: str, half: bool | None = None
     ) -> None:
-        self.device = torch_device(device)
-        network = rebuilt(card, weights)
+        self.device = choose_torch_device(device)
+        network = load_network(card, weights)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.half = (self.device != "cpu") if half is None else half
         self.largest_batch = math.inf  # In tiles. It is lowered whenever memory runs out.

@@ -29,7 +29,7 @@ _starting = threading.Lock()  # So that a worker's threads start a model only on
 
 
 @dataclass(frozen=True)
-class Network:
+class RunningModel:
     """A model that is running on this machine."""
 
     model: Model
@@ -46,14 +46,14 @@ class Network:
         return RemoteModel(name, self.model.card.bands, self.model.digest, self.device)
 
 
-def start(model: Model, device: str, threads: int) -> Network:
+def start(model: Model, device: str, threads: int) -> RunningModel:
     """Start a model with OpenVINO if the device is `cpu`, and otherwise with torch. `threads` will call it."""
     chosen = _choose_device(model) if device == "auto" else device
     try:
         if chosen == "cpu":
-            return Network(model, device, _start_openvino(model, threads), batch=1)
+            return RunningModel(model, device, _start_openvino(model, threads), batch=1)
         batch = TORCH_CPU_BATCH if chosen == "torch-cpu" else GPU_BATCH
-        return Network(model, device, _start_torch(model, chosen), batch)
+        return RunningModel(model, device, _start_torch(model, chosen), batch)
     except (RuntimeError, ValueError) as error:
         raise make_model_error(model.path, error) from error
 
@@ -92,7 +92,7 @@ class RemoteModel:
 
 
 @lru_cache(maxsize=1)
-def _start_on_worker(remote: RemoteModel) -> Network:
+def _start_on_worker(remote: RemoteModel) -> RunningModel:
     from distributed import get_worker
 
     model = catalog.load(remote.name, remote.bands)
@@ -101,7 +101,7 @@ def _start_on_worker(remote: RemoteModel) -> Network:
     return start(model, remote.device, get_worker().state.nthreads)
 
 
-def devices() -> list[str]:
+def list_devices() -> list[str]:
     """The devices that work on this machine, in words for a diagnosis."""
     import openvino
 
@@ -121,9 +121,9 @@ def _choose_device(model: Model) -> str:
     if os.environ.get(NO_GPU) or not _may_have_gpu() or not _has_torch():
         return "cpu"
     from ..networks.architectures import ARCHITECTURES
-    from .on_torch import torch_device
+    from .on_torch import choose_torch_device
 
-    return torch_device("auto") if model.card.architecture in ARCHITECTURES else "cpu"
+    return choose_torch_device("auto") if model.card.architecture in ARCHITECTURES else "cpu"
 
 
 def _may_have_gpu() -> bool:

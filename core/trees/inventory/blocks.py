@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...polygonize.overlay import label_components
+from ...polygonize.graph import label_components
 from .groups import NONE, group_mean, group_size
 from .places import to_unit
 from .steps import SAME_ALONG, find_usual_steps

@@ -9,8 +9,8 @@ from ....errors import InputError, Mention
 from ...io.vector.frame import LocalFrame
 from ...io.vector.layer import fields_of, holds_points, make_layer, notes_of, shapes_of
 from ...io.vector.shapes import centroids
-from .lattice import as_xy
 from .matching import match_trees
+from .places import as_xy
 from .tree_layer import KEPT, LOST, NEW, UNSEEN, Stand, identify_trees
 
 OWN_FIELDS = ("tree_id", "status", "area_m2", "change_m2")

@@ -17,7 +17,7 @@ import numpy as np
 
 from .blocks import FEWEST_TREES, find_blocks
 from .groups import NONE
-from .places import as_xy, delaunay_edges, find_nearest, to_unit  # noqa: F401
+from .places import delaunay_edges, find_nearest, to_unit
 
 NEIGHBOURHOOD_TREES = 20  # The pattern at a tree is read from this many nearest trees, with itself.
 OTHER_ROW_STEPS = 0.5  # A neighbour that lies further to the side is in another row.

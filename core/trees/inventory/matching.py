@@ -10,7 +10,7 @@ Places and shifts are complex, in metres: see `places`.
 import numpy as np
 from scipy import ndimage
 
-from ...polygonize.overlay import first_for_both
+from ...polygonize.graph import pick_mutual_firsts
 from .places import as_xy, find_close_pairs, find_nearest
 
 # The vote.
@@ -143,7 +143,7 @@ def _pair_nearest(earlier: np.ndarray, later: np.ndarray, reach_m: np.ndarray) -
 
     pairs = [np.zeros((2, 0), int)]
     while candidates.size:
-        mutual = candidates[:, first_for_both(candidates)]
+        mutual = candidates[:, pick_mutual_firsts(candidates)]
         pairs.append(mutual)
         taken = np.isin(candidates[0], mutual[0]) | np.isin(candidates[1], mutual[1])
         candidates = candidates[:, ~taken]

@@ -121,7 +121,8 @@ def _make_histograms(measures: pd.DataFrame) -> list[Histogram]:
         bar_width = _round_down(max(high - low, NARROWEST_RANGE) / FEWEST_BARS)
         first_bar, last_bar = np.floor(low / bar_width), np.floor(high / bar_width)
         edges = np.arange(first_bar, last_bar + 2) * bar_width
-        counts, _ = np.histogram(values.clip(low, high), edges)
+        # Rounding may leave `low` or `high` just outside the edges.
+        counts, _ = np.histogram(values.clip(low, high).clip(edges[0], edges[-1]), edges)
         histograms.append(Histogram(CAPTIONS[name], edges.round(6).tolist(), counts.tolist()))
     return histograms
 

@@ -13,7 +13,7 @@ from ...io.vector.frame import LocalFrame
 from ...io.vector.layer import holds_points, is_number, is_text, notes_of, shapes_of, source_of, to_floats
 from ...io.vector.shapes import centroids
 from ..measures import size_fields
-from .lattice import find_nearest
+from .places import find_nearest
 
 log = logging.getLogger(__name__)
 KEPT, NEW, LOST, UNSEEN = "kept", "new", "lost", "unseen"

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.sparse import coo_array, eye_array
 from scipy.sparse.linalg import spsolve
 
-from ...polygonize.overlay import label_components
+from ...polygonize.graph import label_components
 from .groups import NONE, group_mean, group_size, group_sum, starts_run
 from .lattice import Lattice
 from .places import delaunay_edges, find_nearest

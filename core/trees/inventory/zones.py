@@ -8,7 +8,7 @@ import shapely
 
 from ...io.vector.shapes import centroids, equivalent_diameter
 from ...polygonize.overlay import clip, covered_area, dissolve
-from .lattice import delaunay_edges, find_nearest
+from .places import delaunay_edges, find_nearest
 
 LONGEST_SIDE = 3  # Of the triangles between a block's trees, as a multiple of the usual.
 FLAT = 1e-3  # A triangle with less area than this, in squares of the usual side, lies along one row.

@@ -61,7 +61,7 @@ def test_results_do_not_depend_on_blocks_or_workers_and_areas_add_up(
             (workers, "CORES", cores),
             (tiling, "CORES", cores),
             (tiling, "BLOCK_VALUES", tiles * 64 * 64 * 2),
-            (class_raster, "BLOCK", block),
+            (class_raster, "BLOCK_SIDE", block),
             (decide, "MAX_CELL", block),
         ):
             patch.setattr(module, name, value)
@@ -140,7 +140,7 @@ agriseg.map_trees(*sys.argv[1:3], model=sys.argv[3], progress=stall)
     assert [file.name for file in tmp_path.glob("[!.]*")] == ["mosaic.tif"]
     caplog.set_level("INFO", "agriseg")
     result = map_trees(str(path), str(output), model=str(whole_tile_model))
-    assert "Going on from an earlier run" in caplog.text and not list(tmp_path.glob(".*"))
+    assert "Resuming an earlier run" in caplog.text and not list(tmp_path.glob(".*"))
     assert result.totals == map_trees(path, tmp_path / "whole.gpkg", model=whole_tile_model).totals
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agriseg.core.inference.plan import Plan
 from agriseg.core.inference.predict import predict_block
-from agriseg.core.inference.stitch import CERTAIN, stitch
+from agriseg.core.inference.stitch import MAX_SCORE, stitch
 from agriseg.core.inference.tiling import Tiling
 from agriseg.core.io.raster.window import Window
 from agriseg.core.models import catalog
@@ -39,7 +39,7 @@ def whole_tile_network(tiles):
 def assemble(blocks, window):
     scores = np.zeros((2, *window.shape), int)
     for block in blocks:
-        scores[:, *block.window.within(window)] += block.scores
+        scores[:, *block.window.slices_in(window)] += block.scores
     return scores
 
 
@@ -49,7 +49,7 @@ def test_the_weights_of_all_tiles_add_up_to_one(height, width, size, in_strips):
     total = np.zeros((height + 96, width + 96))
     for block in tiling.blocks(whole, in_strips):
         for tile in tiling.tiles(block):
-            total[tile.within(whole)] += tiling.weights(tile)
+            total[tile.slices_in(whole)] += tiling.weights(tile)
     assert total[:height, :width] == pytest.approx(1, abs=1e-6)
 
 
@@ -61,7 +61,7 @@ def test_scores_do_not_depend_on_the_block_size(raster, green_model, height, wid
     ]
     scores = assemble(stitch(blocks, 16), plan.window)
     assert np.array_equal(scores, assemble(predict(plan, whole_tile_network), plan.window))
-    assert np.abs(scores.sum(0) - CERTAIN).max() <= 8
+    assert np.abs(scores.sum(0) - MAX_SCORE).max() <= 8
 
 
 def test_tiles_that_disagree_leave_no_seam(raster, green_model):
@@ -71,7 +71,9 @@ def test_tiles_that_disagree_leave_no_seam(raster, green_model):
         return np.stack([np.full((2, 64, 64), next(answers), np.float32) for _ in tiles])
 
     plan = plan_for(raster(np.full((3, 200, 200), 90, np.uint8)), green_model)
-    scores = assemble(stitch([predict_block(plan, changeable_network, plan.window)], 16), plan.window)[0] / CERTAIN
+    scores = (
+        assemble(stitch([predict_block(plan, changeable_network, plan.window)], 16), plan.window)[0] / MAX_SCORE
+    )
     assert np.ptp(scores) > 0.99
     assert max(np.abs(np.diff(scores, axis=axis)).max() for axis in (0, 1)) < 0.11
 

@@ -12,20 +12,20 @@ import torch
 from agriseg import InputError
 from agriseg.core.models import catalog
 from agriseg.core.models.card import FORMAT, Card
-from agriseg.core.models.channels import index
+from agriseg.core.models.channels import compute_index
 from agriseg.core.models.runtimes import runtime
-from agriseg.core.models.runtimes.on_torch import rebuilt
+from agriseg.core.models.runtimes.on_torch import load_network
 from agriseg.core.models.writer import write_model
 
 
 def test_a_written_model_keeps_its_weights_and_card_and_no_paths(tmp_path):
     bundled = catalog.load("trees-fast")
-    network = rebuilt(bundled.card, bundled.weights())
+    network = load_network(bundled.card, bundled.weights())
     card = dataclasses.replace(bundled.card, name="mine", tile=128)
     write_model(network, card, tmp_path / "mine.onnx")
     model = catalog.load(tmp_path / "mine.onnx")
     assert model.card == card and b".py" + b'", line' not in model.graph
-    torch.testing.assert_close(rebuilt(card, model.weights()).state_dict(), network.state_dict())
+    torch.testing.assert_close(load_network(card, model.weights()).state_dict(), network.state_dict())
 
 
 def test_the_bundled_models_leave_room_in_the_plugin_zip():
@@ -54,7 +54,7 @@ def test_a_bad_card_gets_a_message(green_model, tmp_path, change, cause):
 
 def test_ndvi_is_bounded_and_free_of_scale():
     bands = {"nir": np.float32([3e-5, 0, 0.4]), "red": np.float32([1e-5, 0, -0.01])}
-    assert index("ndvi", bands) == pytest.approx([0.5, 0, 1])
+    assert compute_index("ndvi", bands) == pytest.approx([0.5, 0, 1])
 
 
 def test_a_model_that_points_at_other_files_is_refused(green_model, tmp_path):

@@ -32,7 +32,7 @@ def assert_runs_or_is_refused(path):
         side = card.tile + sum(card.margins)
         valid = np.ones((side, side), bool)
         network = runtime.start(model, "cpu", 1)
-        inputs = card.inputs(dict.fromkeys(card.bands, np.ones((side, side), "f4")), valid, 1)
+        inputs = card.make_input(dict.fromkeys(card.bands, np.ones((side, side), "f4")), valid, 1)
         assert network(inputs[None]).shape == (1, card.outputs, card.tile, card.tile)
     except InputError as error:
         assert path.name in str(error) and "\n" not in str(error)

@@ -12,9 +12,9 @@ from agriseg.core.models import catalog
 from agriseg.core.models.runtimes import runtime
 from agriseg.core.pipelines import export, segment
 from agriseg.jobs import ExportJob, SegmentJob
-from agriseg.training.synthetic.field import BANDS, field
+from agriseg.training.synthetic.field import BANDS, generate_field
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
-from agriseg.training.synthetic.orchard import orchard
+from agriseg.training.synthetic.orchard import generate_orchard
 
 
 @pytest.mark.parametrize("name", catalog.BUNDLED)
@@ -31,14 +31,18 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     assert card.resolution_cm[0] <= metadata["resolution"] <= card.resolution_cm[1]
     assert metadata["exported_from"]["training_data"][0]["terms"]
 
-    image = orchard(2_000_000, card.tile).image if "trees" in name else field(2_000_000, card.tile).image * 200
+    image = (
+        generate_orchard(2_000_000, card.tile).image
+        if "trees" in name
+        else generate_field(2_000_000, card.tile).image * 200
+    )
     bands = {band: np.float32(image[..., BANDS.index(band)].round()) for band in metadata["bands"]}
     raw = np.stack(list(bands.values()))[None]
     session = onnxruntime.InferenceSession(path)
     (port,) = session.get_inputs()
     assert (port.shape, port.type) == (list(raw.shape), "tensor(float)")
     (found,) = session.run(None, {port.name: raw / 255})
-    inputs = card.inputs(bands, np.ones(raw.shape[2:], bool), card.brightness / typical_level(raw))
+    inputs = card.make_input(bands, np.ones(raw.shape[2:], bool), card.brightness / typical_level(raw))
     own = runtime.start(model, "cpu", 1)(inputs[None])[:, : len(card.classes)]
     assert found.shape == own.shape and found.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert (found.argmax(axis=1) == own.argmax(axis=1)).mean() > 0.99

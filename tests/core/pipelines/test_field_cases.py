@@ -19,8 +19,8 @@ from agriseg.core.io import limits
 from agriseg.core.io.raster.source import RasterSource
 from agriseg.core.pipelines import measure, segment
 from agriseg.jobs import MeasureJob, SegmentJob, TrainJob
-from agriseg.training.dataset.sites import open_sites
-from agriseg.training.synthetic.field import soil
+from agriseg.training.synthetic.field import paint_field_soil
+from agriseg.training.train import open_labelled_mosaics
 
 CIRCLES = [(70, 48, 20), (150, 60, 22), (188, 64, 21), (96, 144, 30)]
 INSIDE = np.indices((200, 240))[1] >= 25  # The rest is empty ground.
@@ -118,9 +118,9 @@ def test_every_job_gets_the_same_numbers(producer, raster, flight, layer, toy_mo
     measured = measure.run(MeasureJob(layer(CROWNS), tmp_path / "m.gpkg", mosaic=mosaic, **options))
     assert np.allclose(geopandas.read_file(measured.output).ndvi, 0.6, atol=1e-3)
 
-    (site,), _ = open_sites(TrainJob(mosaic, "m.onnx", labels=layer(CROWNS), **options))
-    grid = site.mosaic.grid.working(10, 10)
-    assert np.array_equal(site.mosaic.read(grid, grid.window)[1], INSIDE)
+    (labelled,) = open_labelled_mosaics(TrainJob(mosaic, "m.onnx", labels=layer(CROWNS), **options))
+    grid = labelled.imagery.grid.fit_resolution(10, 10)
+    assert np.array_equal(labelled.imagery.read(grid, grid.window)[1], INSIDE)
 
 
 def test_pix4d_bytes_with_an_impossible_no_data_value(raster, flight, green_model, tmp_path):
@@ -152,7 +152,7 @@ def test_a_sensor_with_other_bands_is_refused(raster, flight, tmp_path):
 @pytest.mark.parametrize("model", ["trees", "trees-fast", "weeds-rgb"])
 def test_bare_soil_in_a_compressed_collar_gives_nothing(raster, tmp_path, collar, model):
     rows, columns = np.indices((420, 420)) - 210
-    values = np.moveaxis(soil(np.random.default_rng(3), 420, 0.4)[..., :3], 2, 0) * 300
+    values = np.moveaxis(paint_field_soil(np.random.default_rng(3), 420, 0.4)[..., :3], 2, 0) * 300
     values = np.where(abs(rows + columns / 3) + abs(columns - rows / 3) < 220, values.clip(20, 235), collar)
     cm, mapping = (0.6, map_weeds) if "weeds" in model else (10, map_trees)
     path = raster(values.astype(np.uint8), cm=cm, compress="jpeg", photometric="ycbcr", tiled=True)

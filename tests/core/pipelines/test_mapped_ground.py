@@ -107,9 +107,10 @@ def test_the_outline_does_not_depend_on_the_blocks(seed, side):
     y, x = np.indices((200, 200))
     middle_x, middle_y, radius = np.random.default_rng(seed).uniform((0, 0, 30), (200, 200, 90))
     valid = np.hypot(x - middle_x, y - middle_y) > radius
-    grid = Grid.placed("", from_origin(0, 0, 2, 2), (200, 200), None, 100)
+    grid = Grid.from_transform("", from_origin(0, 0, 2, 2), (200, 200), None, 100)
     outlines = [
-        trace_valid(valid[window.within(grid.window)].copy(), window) for window in grid.window.split(side, side)
+        trace_valid(valid[window.slices_in(grid.window)].copy(), window)
+        for window in grid.window.split(side, side)
     ]
     assert note_ground(outlines, Area(), grid).mapped.area / 4 == pytest.approx(valid.sum(), abs=600)
     assert trace_valid(np.zeros((20, 20), bool), Window(0, 0, 20, 20)).is_empty

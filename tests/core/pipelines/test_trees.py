@@ -47,7 +47,7 @@ def test_measures_and_totals(trees, raster, scene):
 @pytest.mark.parametrize("block", [48, 70])
 def test_crowns_on_block_corners_come_out_whole_and_once(trees, raster, scene, monkeypatch, block):
     expected, _ = trees(raster(scene))
-    monkeypatch.setattr(class_raster, "BLOCK", block)
+    monkeypatch.setattr(class_raster, "BLOCK_SIDE", block)
     assert trees(raster(scene))[0].equals(expected)
 
 

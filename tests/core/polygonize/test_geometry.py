@@ -10,7 +10,6 @@ from skimage.measure import label
 
 from agriseg.core.io.raster.window import Window
 from agriseg.core.polygonize.join import join_blocks
-from agriseg.core.polygonize.runs import Runs
 from agriseg.core.polygonize.smooth import smooth_batches
 from agriseg.core.polygonize.trace import trace_block
 
@@ -33,8 +32,8 @@ def trace_batches(classes, block_size):
     padded = np.pad(classes, 1)
     blocks = []
     for window in whole.split(block_size, block_size + 1):
-        regions = padded[window.grown(1).within(whole.grown(1))]
-        blocks.append(trace_block(window, regions, {"class": classes[window.within(whole)]}))
+        regions = padded[window.grow(1).slices_in(whole.grow(1))]
+        blocks.append(trace_block(window, regions, {"class": classes[window.slices_in(whole)]}))
     return list(join_blocks(blocks))
 
 
@@ -92,7 +91,8 @@ def test_polygons_from_large_blocks_are_valid_whole_and_rasterize_back(classes, 
 @pytest.mark.parametrize("count", [2**15 - 1, 2**15])
 def test_more_regions_than_16_bits_hold_get_a_label_each(count):
     stripes = 1 + np.arange(count)[None] % 2
-    assert np.array_equal(Runs.encode(stripes).label_regions().values, np.arange(count) + 1)
+    traced = trace_block(Window(0, 0, *stripes.shape[::-1]), np.pad(stripes, 1), {})
+    assert np.array_equal(traced.pieces.index, np.arange(count)) and traced.pieces.geometry.notna().all()
 
 
 @given(st.floats(4, 60), st.floats(0, 1))

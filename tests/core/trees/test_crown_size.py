@@ -3,12 +3,13 @@ import pytest
 
 from agriseg import map_trees
 from agriseg.core.trees.spacing import enforce_spacing
-from agriseg.training.synthetic.orchard import Planting, orchard
+from agriseg.training.synthetic.layout import OrchardLayout
+from agriseg.training.synthetic.orchard import generate_orchard
 
 
 @pytest.mark.parametrize("crown_m", [1.2, 12])
 def test_saplings_and_giants_are_counted_alike(raster, tmp_path, crown_m):
-    scene = orchard(3, 440, Planting(diameter=42, tree_gap=50, row_gap=62, missing=0))
+    scene = generate_orchard(3, 440, OrchardLayout(diameter=42, tree_gap=50, row_gap=62, missing=0))
     mosaic = raster(np.moveaxis(scene.image, 2, 0), cm=crown_m * 100 / 42)
     found = map_trees(mosaic, tmp_path / "trees.gpkg", min_area=0.1 * crown_m**2)
     assert found.count == pytest.approx((np.bincount(scene.crowns.ravel())[1:] > 180).sum(), rel=0.08)

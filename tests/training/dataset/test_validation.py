@@ -45,8 +45,8 @@ class CoresInMemory(ClassRaster):
     core: np.ndarray
 
     def read(self, window):
-        around = self.grid.window.grown(1)
-        core = np.pad(np.uint8(self.core * 255), 1)[window.within(around)]
+        around = self.grid.window.grow(1)
+        core = np.pad(np.uint8(self.core * 255), 1)[window.slices_in(around)]
         return np.uint8(core > 0), np.ones(window.shape, bool), {CORE: core}
 
 
@@ -66,7 +66,7 @@ def test_tiles_are_blended_as_in_mapping(grove, toy_model, tmp_path, monkeypatch
     card = catalog.load(model).card
     mosaic = Mosaic.open([str(grove[0])])
     with rasterio.open(grove[0]) as file:
-        image = np.dstack(file.read()) * card.gain(mosaic.typical_level(mosaic.grid), "uint8")
+        image = np.dstack(file.read()) * card.choose_gain(mosaic.measure_level(mosaic.grid), "uint8")
     canopy = prediction.predict_patch(ToyNetwork(), card, make_patch(image))[1]
     assert np.ptp(mapped_percent) > 20
     assert np.abs(100 * canopy - mapped_percent).max() < 2

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.fixture
 def attempt(raster):
     with open_raster(str(raster(np.ones((3, 40, 40), np.uint8), "picture.tif"))) as picture:
-        grid = Grid.of(picture)
+        grid = Grid.from_dataset(picture)
 
     def read(path):
         try:

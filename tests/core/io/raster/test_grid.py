@@ -17,7 +17,7 @@ from agriseg.core.io.raster.grid import Grid, apply_affine
 
 def grid_of(crs, transform, size=1000, **options):
     with rasterio.MemoryFile() as file, file.open("GTiff", size, size, 1, crs, transform, "uint8") as dataset:
-        return Grid.of(dataset, **options)
+        return Grid.from_dataset(dataset, **options)
 
 
 def true_area(grid, shape):
@@ -39,7 +39,7 @@ def test_pixel_area_is_on_the_ground_and_working_pixels_are_square(system, latit
     corner = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(9, latitude)
     grid = grid_of(crs, Affine.translation(*corner) @ Affine.rotation(turn) @ Affine.scale(step, -step * stretch))
     assert grid.pixel_area * 1e6 == pytest.approx(true_area(grid, shapely.box(*grid.window)), rel=0.0041)
-    working = grid.working(10, 10)
+    working = grid.fit_resolution(10, 10)
     assert working.pixel_size == pytest.approx((0.1, 0.1), rel=0.021)
     assert working.width * working.pixel_size[0] == pytest.approx(1000 * grid.pixel_size[0], abs=0.06)
 
@@ -53,12 +53,12 @@ def test_scale_follows_the_latitude_across_a_large_raster():
 @pytest.mark.parametrize(("cm", "expected"), [(2, 10), (11.5, 11.5), (30, 13)])
 def test_resolution_goes_to_the_nearer_end_of_the_range(cm, expected):
     grid = grid_of("EPSG:32632", Affine(cm / 100, 0, 5e5, 0, -cm / 100, 4e6))
-    assert grid.working(10, 13).transform.a == pytest.approx(expected / 100)
+    assert grid.fit_resolution(10, 13).transform.a == pytest.approx(expected / 100)
 
 
 def test_far_coarser_imagery_is_refused_with_both_resolutions():
     with pytest.raises(InputError, match=r"50 cm.*13 cm"):
-        grid_of("EPSG:32632", Affine(0.5, 0, 5e5, 0, -0.5, 4e6)).working(10, 13)
+        grid_of("EPSG:32632", Affine(0.5, 0, 5e5, 0, -0.5, 4e6)).fit_resolution(10, 13)
 
 
 def test_no_georeferencing_needs_a_pixel_size():

@@ -61,9 +61,9 @@ def test_wrong_roles_name_their_cause(raster, bands, cause):
 
 def test_bands_on_different_scales_are_not_mixed(raster):
     mosaic = open_files([raster(picture()), raster(picture(1, "float32"), "result_NIR.tif")])
-    assert mosaic.only(RGB).bands == list(RGB)
+    assert mosaic.select_bands(RGB).bands == list(RGB)
     with pytest.raises(InputError, match="different scales"):
-        mosaic.only(["nir", "red"])
+        mosaic.select_bands(["nir", "red"])
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_shrinking_averages_only_valid_pixels(raster):
     values = np.full((3, 40, 40), 100, np.uint8)
     values[:, :, :9] = 0
     mosaic = open_files(raster(values, cm=2.5))
-    grid = mosaic.grid.working(10, 10)
+    grid = mosaic.grid.fit_resolution(10, 10)
     bands, valid = mosaic.read(grid, grid.window)
     assert valid[0].tolist() == [False] * 2 + [True] * 8
     assert bands["red"][valid] == pytest.approx(100)
@@ -118,19 +118,19 @@ def test_shrinking_averages_only_valid_pixels(raster):
 @given(st.floats(2, 30), st.integers(1, 30), st.integers(1, 30))
 def test_a_pixel_does_not_depend_on_its_window(raster, cm, height, width):
     mosaic = open_files(raster(picture(size=30), cm=cm))
-    grid = mosaic.grid.working(10, 10)
-    whole = grid.window.grown(3)
+    grid = mosaic.grid.fit_resolution(10, 10)
+    whole = grid.window.grow(3)
     bands, valid = mosaic.read(grid, whole)
     for window in whole.split(height, width)[::7][:8]:
         part, part_valid = mosaic.read(grid, window)
-        assert np.array_equal(part["red"], bands["red"][window.within(whole)])
-        assert np.array_equal(part_valid, valid[window.within(whole)])
-    assert valid.sum() == valid[grid.window.within(whole)].sum() > 0
+        assert np.array_equal(part["red"], bands["red"][window.slices_in(whole)])
+        assert np.array_equal(part_valid, valid[window.slices_in(whole)])
+    assert valid.sum() == valid[grid.window.slices_in(whole)].sum() > 0
 
 
 def test_overviews_give_the_same_picture_in_the_same_place(raster, discs):
     path = raster(discs((803, 805), [(500, 300, 150)]), cm=2.5)
-    grid = open_files(path).grid.working(10, 10)
+    grid = open_files(path).grid.fit_resolution(10, 10)
     before = open_files(path).read(grid, grid.window)[0]["red"]
     with rasterio.open(path, "r+") as dataset:
         dataset.build_overviews([2, 4, 8], Resampling.average)
@@ -155,7 +155,7 @@ def test_the_level_ignores_empty_ground_and_scales_with_the_values(raster):
     sparse[:, 2700:2900, 100:300] = values
     tiny = values * np.float32(1e-5)
     mosaics = [open_files(raster(v, f"{n}.tif", RGB, tiled=True)) for n, v in enumerate((values, sparse, tiny))]
-    plain, mostly_empty, scaled = (mosaic.typical_level(mosaic.grid) for mosaic in mosaics)
+    plain, mostly_empty, scaled = (mosaic.measure_level(mosaic.grid) for mosaic in mosaics)
     assert mostly_empty == pytest.approx(plain, rel=0.01)
     assert scaled == pytest.approx(plain * 1e-5, rel=1e-4)
 

@@ -7,11 +7,11 @@ from agriseg.core.models.channels import RGB
 from agriseg.core.models.networks.architectures import ARCHITECTURES
 from agriseg.core.models.networks.attention import Cbam, SqueezeExcitation
 from agriseg.core.models.networks.fcn import MultiScale
-from agriseg.core.models.networks.segmenter import Logits
+from agriseg.core.models.networks.segmenter import Segmenter
 
 
 def build_network(name, channels=("red", "green", "blue"), classes=2):
-    return Logits(Card("", "", name, channels, tuple(map(str, range(classes))), (1, 1), 64, 16))
+    return Segmenter(Card("", "", name, channels, tuple(map(str, range(classes))), (1, 1), 64, 16))
 
 
 def million_parameters(name):
@@ -32,7 +32,7 @@ def test_every_weight_shapes_a_full_size_output_for_any_channels_and_classes(nam
     logits = built(torch.rand(2, len(channels), 64, 96))
     logits.sum().backward()
     assert logits.shape == (2, 5, 64, 96)
-    assert all(weight.grad is not None for weight in built.learner.parameters())
+    assert all(weight.grad is not None for weight in built.trainable.parameters())
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_sizes_are_the_papers():
 
 def test_blue_reaches_the_fast_tree_network_only_through_the_correction():
     card = Card("", "", "cbam-deeplabv3plus-lite-colours", RGB, ("background", "canopy"), (1, 1), 64, 16, (CORE,))
-    network = Logits(card).eval()
+    network = Segmenter(card).eval()
     tile = torch.rand(1, 3, 64, 64)
     with_other_blue = torch.cat([tile[:, :2], tile[:, 2:].flip(2)], dim=1)
     first, second = network(tile), network(with_other_blue)

@@ -58,7 +58,7 @@ def test_a_gpu_that_torch_has_no_kernels_for_is_not_used(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", fail)
-    assert on_torch.torch_device("auto") == "cpu"
+    assert on_torch.choose_torch_device("auto") == "cpu"
 
 
 def test_an_engine_without_gpu_support_maps_on_the_cpu_of_a_mac(monkeypatch):

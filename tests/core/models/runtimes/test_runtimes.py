@@ -12,16 +12,16 @@ from agriseg import InputError
 from agriseg.core.models import catalog
 from agriseg.core.models.runtimes import runtime
 from agriseg.core.models.runtimes.on_torch import TorchRuntime, find_gpus
-from agriseg.training.synthetic.field import BANDS, field
-from agriseg.training.synthetic.orchard import orchard
+from agriseg.training.synthetic.field import BANDS, generate_field
+from agriseg.training.synthetic.orchard import generate_orchard
 
 
 def generate_tiles(card):
     """A batch of one tile, of an orchard or a field."""
     if "canopy" in card.classes:
-        return np.moveaxis(orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
-    bands = dict(zip(BANDS, np.moveaxis(field(2_000_000, card.tile).image, 2, 0), strict=True))
-    return card.inputs(bands, np.ones((card.tile, card.tile), bool), 1)[None]
+        return np.moveaxis(generate_orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
+    bands = dict(zip(BANDS, np.moveaxis(generate_field(2_000_000, card.tile).image, 2, 0), strict=True))
+    return card.make_input(bands, np.ones((card.tile, card.tile), bool), 1)[None]
 
 
 def to_classes(scores, card):

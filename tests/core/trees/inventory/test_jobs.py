@@ -320,3 +320,9 @@ def test_flights_that_lie_too_far_apart_are_not_reported_as_a_replanting(layer, 
     with pytest.raises(InputError, match=r"7\.1 m apart"):
         compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later))
     assert compare.run(CompareJob(earlier, tmp_path / "c.gpkg", later=later, max_shift=8)).totals["kept"] == 150
+
+
+@pytest.mark.parametrize("height", [0.3, 0.7, 2.3, 3.3, 4.1])
+def test_a_report_charts_trees_that_all_have_one_height(layer, tmp_path, height):
+    done = summarize.run(SummarizeJob(layer(orchard(), height_m=height), tmp_path / "blocks.csv"))
+    assert "Height (m)" in done.outputs["report"].read_text(encoding="utf-8")
