@@ -73,17 +73,13 @@ def test_bad_input_gets_one_line_and_status_2(mosaic, tmp_path, capfd, words, ca
 @pytest.mark.parametrize("how", ["interrupt", "terminate", "close input"])
 def test_cancelling_exits_130_and_leaves_nothing(raster, tmp_path, how):
     large = raster(np.full((3, 2000, 2000), 90, np.uint8), cm=30, compress="deflate")
-    command = [
-        *AGRISEG,
-        "--json",
-        "--attached",
-        "trees",
-        large,
-        "--model",
-        "trees-fast",
-        "-o",
-        tmp_path / "out.gpkg",
-    ]
+    # On a slow machine the finished blocks would be worth keeping, so the clock is taken out.
+    script = (
+        "import sys; from agriseg.core.io import staging; from agriseg.cli.main import main;"
+        "staging.WORTH_KEEPING_S = 1000; sys.exit(main())"
+    )
+    words = ["--json", "--attached", "trees", large, "--model", "trees-fast", "-o", tmp_path / "out.gpkg"]
+    command = [sys.executable, "-I", "-c", script, *words]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         next(line for line in process.stdout if b"progress" in line)
         if how == "close input":
