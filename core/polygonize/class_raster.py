@@ -41,6 +41,8 @@ class ClassRaster:
             if (classes % 1).any():
                 raise InputError(f"{self.path} holds fractions, not classes; threshold or reclassify it first.")
             classes = classes.astype(np.int64)
+        if inside == window:
+            return classes, valid, {}
         left, top, right, bottom = np.abs(np.subtract(window, inside))
         overhang = (top, bottom), (left, right)
         return np.pad(classes, overhang), np.pad(valid, overhang), {}
@@ -57,7 +59,9 @@ class ClassRaster:
             values = dataset.read(1, window=window.as_rasterio)
             valid = np.isfinite(values)
             for nodata in self.nodata:
-                valid &= values != nodata
+                # Comparing with a float would first turn every pixel into one.
+                is_whole = values.dtype.kind != "f" and float(nodata).is_integer()
+                valid &= values != (int(nodata) if is_whole else nodata)
             if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
                 valid &= dataset.read_masks(1, window=window.as_rasterio) > 0
         return values, valid

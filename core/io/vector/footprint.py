@@ -20,8 +20,10 @@ def trace_valid(valid: np.ndarray, window: Window) -> shapely.Geometry:
     """The valid pixels of a window, in the pixels of its grid."""
     if valid.all():
         return shapely.box(*window)
+    if not valid.any():
+        return shapely.MultiPolygon()
     mask = valid.view(np.uint8)
-    if valid.any() and mask.size > SPECK_PIXELS:
+    if mask.size > SPECK_PIXELS:
         mask = sieve(mask, SPECK_PIXELS)
     parts = shapes(mask, mask.view(bool), transform=Affine.translation(window.left, window.top))
     return shapely.MultiPolygon([shapely.geometry.shape(part) for part, _ in parts])

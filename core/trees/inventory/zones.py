@@ -83,16 +83,15 @@ def outline_block(crowns: np.ndarray, missing: np.ndarray) -> shapely.Geometry:
     The ground between them is an alpha shape: the Delaunay triangles of their places that have no long side.
     """
     places = centroids(np.r_[crowns, missing])
-    hull = shapely.convex_hull(shapely.geometrycollections(crowns))
     if len(places) < 4:
-        return hull
+        return shapely.convex_hull(shapely.geometrycollections(crowns))
     starts, ends = places[delaunay_edges(places @ [1, 1j])]
     sides = np.linalg.norm(starts - ends, axis=1).reshape(-1, 3)
     longest = sides.max(axis=1)
     triangles = shapely.polygons(starts.reshape(-1, 3, 2)[longest < LONGEST_SIDE * np.median(longest)])
     triangles = triangles[shapely.area(triangles) > FLAT * np.median(sides) ** 2]
     if len(triangles) < len(places) / 2:  # One line of trees.
-        return hull
+        return shapely.convex_hull(shapely.geometrycollections(crowns))
 
     spacing = np.sqrt(2 * np.median(shapely.area(triangles)))  # Each tree has the ground of two triangles.
     crown_width = equivalent_diameter(np.median(shapely.area(crowns)))
