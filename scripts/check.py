@@ -96,7 +96,7 @@ if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     os.environ["AGRISEG_HOME"] = str(ENVS / "home")  # Tests leave the user's own folder alone.
-    os.environ["OMP_WAIT_POLICY"] = "passive"  # Torch's idle threads would hold up the other tests.
+    os.environ["OMP_NUM_THREADS"] = "1"  # Tests run side by side, so torch's threads would only wait for a core.
     for name in sys.argv[1:]:
         parts[name]()
     if not sys.argv[1:]:

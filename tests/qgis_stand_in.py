@@ -31,7 +31,7 @@ class Module(ModuleType):
 
 def load_plugin(binding=None):
     """Make the checkout importable as `agriseg`, as QGIS does with a plugin's folder."""
-    for name in ("qgis", "qgis.core", "qgis.PyQt", "processing", "processing.core.ProcessingConfig"):
+    for name in ("osgeo", "qgis", "qgis.core", "qgis.PyQt", "processing", "processing.core.ProcessingConfig"):
         sys.modules[name] = Module(name)
     for name in QT_MODULES:
         sys.modules[f"qgis.PyQt.{name}"] = (

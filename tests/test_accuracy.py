@@ -1,5 +1,7 @@
 """The bundled models, with default settings, on imagery they never learned from. `-s` prints the scores."""
 
+import os
+
 import geopandas
 import numpy as np
 import pytest
@@ -8,10 +10,20 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
+from agriseg.core.inference.workers import CORES
 from agriseg.core.models import catalog
+from agriseg.core.models.runtimes import runtime
 from agriseg.training.recipes.weeds_rgb import MAIZE_HELD_OUT, POTATO_TRAINING_ROWS
 from agriseg.training.synthetic.ground import generate_floor
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
+
+
+def skip_if_slow(model):
+    """Without bfloat16, the large model needs minutes for the real orchards, and the checks would overrun."""
+    if model != "trees" or os.environ.get("AGRISEG_SLOW"):
+        return
+    if runtime.start(catalog.load(model), "cpu", CORES).runtime.precision.floats == "f32":
+        pytest.skip("this takes minutes on this processor; set AGRISEG_SLOW=1 to run it")
 
 
 def mosaic_of(labels, suffix=".tif"):
@@ -39,6 +51,7 @@ def classes_of(mosaic, folder):
 @pytest.mark.parametrize(("name", "kind", "least"), [("olive", "crowns", 0.5), ("citrus", "boxes", 0.4)])
 @pytest.mark.parametrize(("model", "floor"), [("trees", 0.85), ("trees-fast", 0.78)])
 def test_trees_in_real_orchards(data, tmp_path, name, kind, least, model, floor):
+    skip_if_slow(model)
     hits = total = 0
     for labels in sorted((data / name).glob(f"*.{kind}.gpkg")):
         found = geopandas.read_file(map_trees(mosaic_of(labels), tmp_path / labels.name, model=model).output)

@@ -62,9 +62,16 @@ def test_cover_and_spray(demo, field, tmp_path):
 
 
 def test_the_inventory_model(demo, expected):
-    results = run("agriseg:inventory", True, INPUT=str(demo / "orchard.tif"), MISSING=TEMPORARY, REPORT=TEMPORARY)
+    results = run(
+        "agriseg:inventory",
+        True,
+        INPUT=str(demo / "orchard.tif"),
+        MODEL="trees-fast",
+        MISSING=TEMPORARY,
+        REPORT=TEMPORARY,
+    )
     trees = loaded("orchard numbered trees")
-    assert trees.featureCount() == results["COUNT"] == expected["trees"] and trees.labelsEnabled()
+    assert trees.featureCount() == results["COUNT"] == expected["fast"] and trees.labelsEnabled()
     assert {"area_m2", "row", "position"} <= set(trees.fields().names()) and Path(results["REPORT"]).exists()
     assert trees.attributeDisplayName(trees.fields().indexOf("area_m2")) == "Area (m²)"
     assert loaded("orchard missing trees").featureCount() == results["GAPS"] > 0
