@@ -1,29 +1,33 @@
 """The bundled models, with default settings, on imagery they never learned from. `-s` prints the scores."""
 
 import os
+from functools import cache
 
 import geopandas
 import numpy as np
+import openvino
 import pytest
 import rasterio
 import shapely
 from scipy.optimize import linear_sum_assignment
 
 from agriseg import map_trees, map_weeds
-from agriseg.core.inference.workers import CORES
 from agriseg.core.models import catalog
-from agriseg.core.models.runtimes import runtime
+from agriseg.core.models.runtimes.precision import choose_precision
 from agriseg.training.recipes.weeds_rgb import MAIZE_HELD_OUT, POTATO_TRAINING_ROWS
 from agriseg.training.synthetic.ground import generate_floor
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
 
 
+@cache
+def lacks_bfloat16():
+    return choose_precision(openvino.Core(), has_ranges=False).floats == "f32"
+
+
 def skip_if_slow(model):
-    """Without bfloat16, the large model needs minutes for the real orchards, and the checks would overrun."""
-    if model != "trees" or os.environ.get("AGRISEG_SLOW"):
-        return
-    if runtime.start(catalog.load(model), "cpu", CORES).runtime.precision.floats == "f32":
-        pytest.skip("this takes minutes on this processor; set AGRISEG_SLOW=1 to run it")
+    """Without bfloat16, the large model needs minutes for these tests, and the checks would overrun."""
+    if model == "trees" and not os.environ.get("AGRISEG_SLOW") and lacks_bfloat16():
+        pytest.skip("this is slow on this processor; set AGRISEG_SLOW=1 to run it")
 
 
 def mosaic_of(labels, suffix=".tif"):
@@ -90,6 +94,7 @@ def test_weeds_in_real_rgb_fields(data, tmp_path):
 
 @pytest.mark.parametrize("model", ["trees", "trees-fast"])
 def test_a_mosaic_with_no_blue_gives_nearly_the_same_trees(data, tmp_path, model):
+    skip_if_slow(model)
     mosaic = data / "olive/grove_t01.tif"
     full, without = (
         map_trees(mosaic, tmp_path / b, model=model, bands=b) for b in ("red,green,blue", "red,green,-")
@@ -112,6 +117,7 @@ def test_a_generated_field(tmp_path):
 
 
 def test_ground_with_no_trees_gives_next_to_none(raster, tmp_path):
+    skip_if_slow("trees")
     for seed in range(4):
         image = generate_floor(np.random.default_rng(seed), 400, 0.3, 60).albedo
         mosaic = raster((np.moveaxis(image, 2, 0) * 200).clip(1, 254).astype(np.uint8))
