@@ -2,13 +2,12 @@
 
 from ...jobs import SegmentJob
 from ..inference.plan import Plan
-from ..inference.run import start_prediction
 from ..inference.save import save_rasters
 from ..inference.workers import CORES, Progress, report_stage
 from ..models import catalog
 from ..models.runtimes import runtime
 from ..trees.crown_size import fit_grid_to_crowns
-from .mosaics import open_mosaic, take_fingerprint
+from .mosaics import open_mosaic, predict_mosaic
 from .result import MapResult
 from .start import start_job
 
@@ -22,14 +21,6 @@ def run(job: SegmentJob, progress: Progress | None = None) -> MapResult:
         if not job.resolution:
             plan = plan.with_grid(fit_grid_to_crowns(plan, network), 0)
 
-        with start_prediction(
-            plan,
-            network,
-            staging.blocks_folder,
-            report_stage(progress, 0, 1),
-            fingerprint=take_fingerprint(job),
-            exact=True,
-            scheduler=job.scheduler,
-        ) as prediction:
+        with predict_mosaic(job, plan, network, staging, report_stage(progress, 0, 1), exact=True) as prediction:
             save_rasters(prediction, staging.paths["output"], staging.paths.get("probabilities"))
         return MapResult(staging.final_paths, prediction.store.mapped_m2())

@@ -4,7 +4,6 @@ from functools import partial
 
 from ...jobs import TreesJob
 from ..inference.plan import Plan
-from ..inference.run import start_prediction
 from ..inference.save import save_rasters
 from ..inference.workers import CORES, Progress, report_stage
 from ..io.legend import CANOPY
@@ -16,7 +15,7 @@ from ..trees.crown_size import fit_grid_to_crowns
 from ..trees.crowns import CONTEXT_M, CrownFinder
 from ..trees.height_correction import correct_by_heights
 from ..trees.measures import Imagery
-from .mosaics import open_heights, open_mosaic, take_fingerprint
+from .mosaics import open_heights, open_mosaic, predict_mosaic
 from .result import MapResult
 from .start import start_job
 
@@ -33,14 +32,13 @@ def run(job: TreesJob, progress: Progress | None = None) -> MapResult:
         grid = plan.grid if job.resolution else fit_grid_to_crowns(plan, network)
         plan = plan.with_grid(grid, CONTEXT_M)
 
-        with start_prediction(
+        with predict_mosaic(
+            job,
             plan,
             network,
-            staging.blocks_folder,
+            staging,
             report_stage(progress, 0, 0.97),
-            fingerprint=take_fingerprint(job),
             correct=partial(correct_by_heights, plan, heights, canopy),
-            scheduler=job.scheduler,
         ) as prediction:
             raster = StoredClass.from_store(prediction.store, canopy)
             finder = CrownFinder(raster, Imagery(grid, mosaic, heights), job.spacing)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...jobs import WeedsJob
 from ..inference.plan import Plan
-from ..inference.run import start_prediction
 from ..inference.save import create_class_raster
 from ..inference.workers import CORES, Progress, report_stage
 from ..io.legend import CROP, WEED
@@ -19,7 +18,7 @@ from ..models.runtimes import runtime
 from ..polygonize.patches import measure_patches, trace_patches
 from ..polygonize.trace import TracedBlock
 from ..weeds.decide import CellClassifier, context_pixels, extend_to_whole_cells, list_cells
-from .mosaics import open_mosaic, take_fingerprint
+from .mosaics import open_mosaic, predict_mosaic
 from .result import MapResult
 from .start import start_job
 
@@ -38,14 +37,7 @@ def run(job: WeedsJob, progress: Progress | None = None) -> MapResult:
         writers = {output: LayerWriter(staging.paths[output], plan.grid, "patch_id") for output in names}
 
         with (
-            start_prediction(
-                plan,
-                network,
-                staging.blocks_folder,
-                report_stage(progress, 0, 0.97),
-                fingerprint=take_fingerprint(job),
-                scheduler=job.scheduler,
-            ) as prediction,
+            predict_mosaic(job, plan, network, staging, report_stage(progress, 0, 0.97)) as prediction,
             create_class_raster(plan, staging.paths.get("classes")) as write_classes,
         ):
             decision = CellClassifier(prediction.store, job.sensitivity, job.fallow, job.no_rows)

@@ -1,6 +1,7 @@
 """The field that is to be sprayed: its boundary, its driving direction and its exclusion zones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyproj
@@ -38,7 +39,7 @@ class Field:
         remedy = t"give it as {Mention('exclude')}, or cut it out as a hole"
         return cls(source, frame, merge_boundary(parts, source, remedy, excluded), excluded)
 
-    @property
+    @cached_property
     def allowed(self) -> shapely.Geometry:
         """The ground that may be sprayed."""
         return self.shape - self.excluded

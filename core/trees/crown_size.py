@@ -15,6 +15,7 @@ from ..inference.plan import Plan
 from ..inference.workers import map_in_threads
 from ..io.raster.grid import Grid
 from ..io.raster.window import Window
+from ..io.vector.shapes import equivalent_diameter
 from ..models.runtimes.runtime import Runtime
 from .split import split_canopy
 
@@ -65,7 +66,7 @@ def _estimate_crown_width(plan: Plan, runtime: Runtime) -> float | None:
     if len(areas) < FEWEST_CROWNS:
         return None
     median_area = areas[np.searchsorted(areas.cumsum(), areas.sum() / 2)]
-    return 2 * float(np.sqrt(median_area / np.pi))
+    return float(equivalent_diameter(median_area))
 
 
 def _sample_crown_areas(plan: Plan, runtime: Runtime) -> np.ndarray:

@@ -9,6 +9,7 @@ from affine import Affine
 from ...core.io.raster.grid import Grid
 from ...core.io.vector.layer import crs_of, reproject
 from ...core.io.vector.reader import read_layer
+from ...core.io.vector.shapes import bounding_box
 from ...errors import InputError, Mention
 from ...options import File
 from ..labels.raster import UNIT_PIXEL_CM
@@ -27,9 +28,9 @@ def make_fine_grid(mapped: VectorLabels, labelled: VectorLabels, area: File | No
     map_shapes = reproject(mapped.layer, crs)
     label_shapes = reproject(labelled.layer, crs)
 
-    label_extent = _find_extent(label_shapes) if shapely.area(label_shapes).any() else shapely.Polygon()
+    label_extent = bounding_box(label_shapes) if shapely.area(label_shapes).any() else shapely.Polygon()
     if len(map_shapes):
-        around_map = _find_extent(map_shapes).buffer(label_extent.length)
+        around_map = bounding_box(map_shapes).buffer(label_extent.length)
         if not label_extent.intersects(around_map):
             raise InputError(f"{labelled.source} lies nowhere near {mapped.source}; check its place and its CRS.")
     if not area:
@@ -43,10 +44,6 @@ def make_fine_grid(mapped: VectorLabels, labelled: VectorLabels, area: File | No
     transform = Affine(pixel, 0, west, 0, -pixel, north)
     size = math.ceil(width / pixel), math.ceil(height / pixel)
     return Grid.from_transform(mapped.source, transform, size, crs, None if crs else UNIT_PIXEL_CM)
-
-
-def _find_extent(shapes: np.ndarray) -> shapely.Polygon:
-    return shapely.box(*shapely.total_bounds(shapes))
 
 
 def _require_cover(label_extent: shapely.Polygon, map_shapes: np.ndarray, map_source: str) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from ...core.io.raster.files import open_raster
 from ...core.io.raster.radiometry import typical_level
+from ...core.io.vector.shapes import equivalent_diameter
 from ...core.models.card import Credit
 from ...core.models.channels import CEILING
 from ..augment import MIDTONE, crop_affine
@@ -65,7 +66,7 @@ def cut_outlined_tiles(data: Path, size: int, tiles_each: int) -> Iterator[np.nd
         labels = [make_crown_targets(crowns), near_sure & far_from_unsure]
 
         _, areas = np.unique(crowns[sure], return_counts=True)
-        diameter = 2 * np.sqrt(np.median(areas) / np.pi)
+        diameter = equivalent_diameter(np.median(areas))
         for _ in range(tiles_each):
             zoom = float(np.clip(CROWN_PIXELS / diameter * rng.lognormal(0, 0.2), 0.4, 1.2))
             antialiased = blur(image, sigma=0.35 / zoom)

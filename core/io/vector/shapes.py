@@ -16,7 +16,7 @@ def bounding_box(shapes: np.ndarray) -> shapely.Polygon:
     return shapely.box(*shapely.total_bounds(shapes))
 
 
-def equivalent_diameter(area: np.ndarray) -> np.ndarray:
+def equivalent_diameter(area: np.ndarray | float) -> np.ndarray:
     """The diameter of a circle with this area."""
     return 2 * np.sqrt(area / np.pi)
 

@@ -10,7 +10,7 @@ from ...io.vector.frame import LocalFrame
 from ...io.vector.layer import fields_of, holds_points, make_layer, notes_of, shapes_of
 from ...io.vector.shapes import centroids
 from .matching import match_trees
-from .places import as_xy
+from .places import as_xy, places_of
 from .tree_layer import KEPT, LOST, NEW, UNSEEN, Stand, identify_trees
 
 OWN_FIELDS = ("tree_id", "status", "area_m2", "change_m2")
@@ -77,8 +77,8 @@ class Changes:
     def _find_status(self) -> np.ndarray:
         """A tree is new or lost only if the other flight looked at its place."""
         mean_shift = self.shifts.mean() if self.paired else 0
-        seen_earlier = _was_seen(self.earlier, _places(self.later.crowns) - mean_shift)
-        seen_later = _was_seen(self.later, _places(self.moved))
+        seen_earlier = _was_seen(self.earlier, places_of(self.later.crowns) - mean_shift)
+        seen_later = _was_seen(self.later, places_of(self.moved))
         seen_by_other = np.r_[seen_earlier, seen_later]
         cases = {KEPT: self.in_earlier & self.in_later, UNSEEN: ~seen_by_other, NEW: self.in_later}
         return np.select(list(cases.values()), list(cases), LOST).astype(object)
@@ -106,13 +106,9 @@ class Changes:
         return fields
 
 
-def _places(crowns: np.ndarray) -> np.ndarray:
-    return centroids(crowns) @ [1, 1j]
-
-
 def _match(earlier: Stand, later: Stand, max_shift_m: float) -> tuple[np.ndarray, np.ndarray]:
     areas = shapely.area(earlier.crowns), shapely.area(later.crowns)
-    return match_trees(_places(earlier.crowns), _places(later.crowns), areas, max_shift_m)
+    return match_trees(places_of(earlier.crowns), places_of(later.crowns), areas, max_shift_m)
 
 
 def _check_shift(earlier: Stand, later: Stand, paired: int, max_shift_m: float) -> None:

@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ...io.vector.shapes import centroids
-from .places import as_xy
+from .places import as_xy, places_of
 from .tree_rows import TreeRows
 
 # A shape is a stretch of hedge if it is longer than both of these.
@@ -41,7 +40,7 @@ class BlockKinds(NamedTuple):
 
 def place_crowns(crowns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One place for each crown, but a string of them for a stretch of hedge; and the index of each one's crown."""
-    centres = centroids(crowns) @ [1, 1j]
+    centres = places_of(crowns)
     area = shapely.area(crowns)
     length = 2 * shapely.minimum_bounding_radius(crowns)
     # A shape's width is that of an ellipse with its area and length: area / length * 4 / pi.

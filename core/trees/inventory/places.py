@@ -20,7 +20,14 @@ A step from one place to another is their difference, and so a complex number to
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
+from ...io.vector.shapes import centroids
+
 JITTER_M = 1e-3  # Trees in one exact line have no triangles, so all are shaken by this much.
+
+
+def places_of(shapes: np.ndarray) -> np.ndarray:
+    """The centre of each shape."""
+    return centroids(shapes) @ [1, 1j]
 
 
 def as_xy(places: np.ndarray) -> np.ndarray:

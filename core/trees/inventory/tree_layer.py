@@ -13,7 +13,7 @@ from ...io.vector.frame import LocalFrame
 from ...io.vector.layer import holds_points, is_number, is_text, notes_of, shapes_of, source_of, to_floats
 from ...io.vector.shapes import centroids
 from ..measures import size_fields
-from .places import find_nearest
+from .places import find_nearest, places_of
 
 log = logging.getLogger(__name__)
 KEPT, NEW, LOST, UNSEEN = "kept", "new", "lost", "unseen"
@@ -81,7 +81,7 @@ def _read_ids(trees: GeoDataFrame) -> pd.Series:
 
 def draw_discs(points: np.ndarray) -> np.ndarray:
     """Crowns that stand in for trees of which only the places are known."""
-    places = np.unique(centroids(points) @ [1, 1j])
+    places = np.unique(places_of(points))
     distances, _ = find_nearest(places, places, 2)
     usual_distance = np.median(distances[:, -1])
     radius = DISC * usual_distance or 1.0

@@ -8,7 +8,7 @@ import shapely
 
 from ...io.vector.shapes import centroids, equivalent_diameter
 from ...polygonize.overlay import clip, covered_area, dissolve
-from .places import delaunay_edges, find_nearest
+from .places import delaunay_edges, find_nearest, places_of
 
 LONGEST_SIDE = 3  # Of the triangles between a block's trees, as a multiple of the usual.
 FLAT = 1e-3  # A triangle with less area than this, in squares of the usual side, lies along one row.
@@ -52,7 +52,7 @@ def zone_by_blocks(
     # A missing tree belongs with the nearest tree that has a block, or with the nearest of all if none has.
     hosts = in_block if in_block.any() else ~in_block
     if len(crowns):
-        _, nearest = find_nearest(centroids(crowns[hosts]) @ [1, 1j], centroids(missing) @ [1, 1j], 1)
+        _, nearest = find_nearest(places_of(crowns[hosts]), places_of(missing), 1)
         missing_zone = zone[hosts][nearest[:, 0]]
     else:
         missing_zone = np.zeros(0, int)
