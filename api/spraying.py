@@ -37,6 +37,7 @@ def spray(
     rate: float,
     buffer: float = SprayJob.buffer,
     cell: float = SprayJob.cell,
+    min_weed: float = SprayJob.min_weed,
     direction: float | None = None,
     exclude: Layer | None = None,
     min_patch: float = SprayJob.min_patch,
@@ -53,6 +54,6 @@ def spray(
     """Write a spot-spray prescription for `field`, with `rate` litres a hectare on the `weeds`.
 
     The options are those of `agriseg spray`. The totals are `field_ha`, `sprayed_ha`, `litres`, `saved_l`,
-    `saving_pct`, `unseen_ha` and `count`. Bad input raises `InputError`.
+    `saving_pct`, `left_m2`, `left_pct`, `unseen_ha` and `count`. Bad input raises `InputError`.
     """
     return call(SprayJob, locals())

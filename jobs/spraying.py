@@ -9,6 +9,7 @@ from ..options import File, Kind, option
 from .base import LayerJob, direction, polygons
 
 TERMINALS = ("none", "john-deere", "trimble", "isoxml", "dji-agras")
+MIN_WEED_CM2 = 10.0  # Smaller specks are often false, and each would switch the sprayer on for a whole patch.
 
 
 def _weeds(kind: Kind, text: str) -> Any:
@@ -64,9 +65,9 @@ class CoverJob(LayerJob):
 class SprayJob(LayerJob):
     """Make a spot-spray prescription: the full rate around every weed, and zero on the rest of the field.
 
-    A cell is sprayed if any weed, with its buffer, touches it. Small patches are grown, never dropped.
-    Ground that was not mapped is sprayed. Exclusion zones are cut out last. The polygons are in EPSG:4326,
-    with no holes, as terminals want them.
+    A cell is sprayed if a weed, with its buffer, touches it. Weeds below the smallest size are ignored.
+    Small sprayed patches are grown, never dropped. Ground that was not mapped is sprayed. Exclusion zones
+    are cut out last. The polygons are in EPSG:4326, with no holes, as terminals want them.
 
     Example: 200 L/ha with the field's boundary, saved as a shapefile; or choose a terminal for its folders.
     """
@@ -79,6 +80,8 @@ class SprayJob(LayerJob):
         "litres": "Spray mix (L)",
         "saved_l": "Saved (L)",
         "saving_pct": "Saving (%)",
+        "left_m2": "Small weeds left unsprayed (m²)",
+        "left_pct": "Small weeds left unsprayed (% of weed area)",
         "unseen_ha": "Not mapped, and so sprayed (ha)",
         "count": "Polygons",
     }
@@ -96,6 +99,14 @@ class SprayJob(LayerJob):
     )
     buffer: float = _metres("Safety buffer", "Around each weed, for errors in position.", 0.5, 0, 50)
     cell: float = _metres("Cell size", "The width of a nozzle's or a section's swath.", 0.5, 0.1, 50)
+    min_weed: float = option(
+        "number",
+        "Smallest weed (cm²)",
+        "The smallest weed worth spraying. Patches that lie close together count as one; 0 sprays every speck.",
+        MIN_WEED_CM2,
+        limits=(0, 100_000),
+        metavar="CM2",
+    )
     direction: float | None = direction("Driving direction", "The default is along the field's longer side.")
     exclude: File | None = option("polygons", "Exclusion zones", "Never spray inside these polygons.")
     min_patch: float = option(

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from ...errors import InputError, Mention
+from ...errors import InputError, Mention, Message
 from ...jobs import SprayJob
 from ...options import File
 from ..inference.workers import Progress, report_stage
@@ -17,9 +17,10 @@ from ..io.vector.layer import make_layer, shapes_of
 from ..io.vector.reader import read_layer
 from ..io.vector.shapes import M2_PER_HA, repair
 from ..io.vector.writer import write_layer
+from ..polygonize.overlay import clip, covered_area
 from ..prescriptions import isoxml, terminals
 from ..prescriptions.field import Field, align_frame, read_boundary
-from ..prescriptions.prescription import Prescription, split_holes
+from ..prescriptions.prescription import Prescription, Settings, split_holes
 from ..prescriptions.rate_grid import RateGrid
 from ..prescriptions.weed_layer import find_seen_ground, find_unseen_ground, require_weeds_meet, select_weeds
 from .result import Result
@@ -47,26 +48,41 @@ def run(job: SprayJob, progress: Progress | None = None) -> Result:
             log.warning(text, unseen.area / M2_PER_HA, 100 * unseen.area / field.shape.area)
         report(0.3)
 
-        prescription = Prescription.make(
-            np.r_[weeds, shapely.get_parts(unseen)],
-            field,
-            buffer_m=job.buffer,
-            cell_m=job.cell,
-            min_patch_m2=job.min_patch,
-            max_polygons=0 if job.terminal in GRID_TERMINALS else job.max_polygons,
-        )
+        prescription = Prescription.make(weeds, unseen, field, read_settings(job))
+        if prescription.added_m2 > 0:
+            _warn_of_added_ground(prescription.added_m2 / M2_PER_HA, job.max_polygons)
         report(0.8)
         shapes, owners = split_holes(repair(field.to_degrees(prescription.shapes)), 0)
         rates = make_layer(shapes, {"rate": prescription.sprayed[owners] * float(job.rate)}, terminals.DEGREES)
         write_layer(staging.paths["output"], rates)
-        sprayed_m2 = float(shapely.area(prescription.shapes[prescription.sprayed]).sum())
+        sprayed_m2 = prescription.sprayed_m2
         if job.terminal != "none" and (grid_m2 := _write_terminal(job, staging, field, rates)) is not None:
             sprayed_m2 = grid_m2
         report(1)
 
-        totals = _total_spraying(field, sprayed_m2, job.rate)
+        totals = _total_spraying(field, sprayed_m2, job.rate) | _total_left_weeds(prescription, weeds, field)
         unseen_ha = None if seen is None else unseen.area / M2_PER_HA
         return Result(staging.final_paths, {**totals, "unseen_ha": unseen_ha, "count": len(rates)})
+
+
+def read_settings(job: SprayJob | type[SprayJob]) -> Settings:
+    """A job's own settings; or, given the class, the defaults."""
+    return Settings(
+        min_weed_cm2=job.min_weed,
+        buffer_m=job.buffer,
+        cell_m=job.cell,
+        min_patch_m2=job.min_patch,
+        max_polygons=0 if job.terminal in GRID_TERMINALS else job.max_polygons,
+    )
+
+
+def _warn_of_added_ground(added_ha: float, max_polygons: int) -> None:
+    log.warning(
+        Message(
+            t"To stay within {max_polygons} polygons, about {added_ha:.2f} ha more is sprayed. "
+            t"Raise {Mention('max_polygons')} if the terminal can load more."
+        )
+    )
 
 
 def _choose_folder(job: SprayJob) -> File | None:
@@ -98,13 +114,22 @@ def _write_terminal(job: SprayJob, staging: Staging, field: Field, rates: GeoDat
 
 
 def _total_spraying(field: Field, sprayed_m2: float, rate: float) -> dict[str, float]:
-    """The saving is against spraying all that may be sprayed. `rate` is in litres a hectare."""
-    allowed_m2 = field.allowed.area
-    saved_m2 = max(allowed_m2 - sprayed_m2, 0)
+    """`rate` is in litres a hectare."""
+    saved_share = field.saved_share(sprayed_m2)
     return {
         "field_ha": field.shape.area / M2_PER_HA,
         "sprayed_ha": sprayed_m2 / M2_PER_HA,
         "litres": sprayed_m2 / M2_PER_HA * rate,
-        "saved_l": saved_m2 / M2_PER_HA * rate,
-        "saving_pct": 100 * saved_m2 / allowed_m2 if allowed_m2 else 0.0,
+        "saved_l": saved_share * field.allowed.area / M2_PER_HA * rate,
+        "saving_pct": 100 * saved_share,
     }
+
+
+def _total_left_weeds(prescription: Prescription, weeds: np.ndarray, field: Field) -> dict[str, float]:
+    """The small weeds that stay unsprayed, and their share of all the weed on ground that may be sprayed."""
+    unsprayed = prescription.shapes[~prescription.sprayed]
+    left_m2 = float(covered_area(unsprayed, clip(prescription.small_weeds, field.allowed)).sum())
+    if not left_m2:
+        return {"left_m2": 0.0, "left_pct": 0.0}
+    weed_m2 = float(shapely.area(clip(weeds, field.allowed)).sum())
+    return {"left_m2": left_m2, "left_pct": 100 * left_m2 / weed_m2}

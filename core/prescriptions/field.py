@@ -49,6 +49,11 @@ class Field:
         """The ground that must not be: the exclusion zones, and the holes in the boundary."""
         return self.excluded | (fill_holes(self.shape) - self.shape)
 
+    def saved_share(self, sprayed_m2: float) -> float:
+        """The saving, from 0 to 1, against spraying all that may be sprayed."""
+        allowed_m2 = self.allowed.area
+        return max(1 - sprayed_m2 / allowed_m2, 0.0) if allowed_m2 else 0.0
+
     def to_degrees(self, shapes: np.ndarray) -> np.ndarray:
         placed = self.frame.to_crs(shapely.segmentize(shapes, LONGEST_EDGE_M))
         return reproject(make_layer(placed, crs=self.frame.crs, source=self.source), DEGREES, straight=True)

@@ -1,6 +1,5 @@
 """A field as polygons that are sprayed or not. Shapes are in metres, with x along the driving direction."""
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -8,46 +7,54 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from ...errors import InputError, Mention, Message
+from ...errors import InputError, Mention
 from ..io import limits
 from ..io.raster.grid import apply_affine
-from ..io.vector.shapes import M2_PER_HA
 from ..polygonize.outlines import trace_outlines
 from ..polygonize.runs import Runs
 from .cells import grow_patches, mark_cells
 from .field import Field
 from .lanes import simplify_cells, stack_runs
+from .weed_size import split_by_size
 
-log = logging.getLogger(__name__)
 MARGIN_M = 1e-3  # More than rounding, or the change to degrees, can move an edge.
 SLIVER_M2 = 1e-6
 NEXT_AIM = 0.97  # Of the last, at most, so that few tries are needed.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    min_weed_cm2: float
+    buffer_m: float
+    cell_m: float
+    min_patch_m2: float
+    max_polygons: int  # 0 is no limit.
 
 
 @dataclass(frozen=True)
 class Prescription:
     shapes: np.ndarray  # Single parts with no holes, which together are the field.
     sprayed: np.ndarray
+    small_weeds: np.ndarray  # They were ignored, so they are sprayed only where others are near.
+    added_m2: float  # About this much is sprayed only to keep the polygons few.
+
+    @property
+    def sprayed_m2(self) -> float:
+        return float(shapely.area(self.shapes[self.sprayed]).sum())
 
     @classmethod
-    def make(
-        cls,
-        weeds: np.ndarray,
-        field: Field,
-        *,
-        buffer_m: float,
-        cell_m: float,
-        min_patch_m2: float,
-        max_polygons: int,
-    ) -> Prescription:
-        """Spray every cell that a weed with its buffer touches, in at most `max_polygons`, unless that is 0."""
+    def make(cls, weeds: np.ndarray, unseen: shapely.Geometry, field: Field, settings: Settings) -> Prescription:
+        """Spray every cell that a weed worth spraying, or `unseen` ground, touches with its buffer."""
+        cell_m, max_polygons = settings.cell_m, settings.max_polygons
+        large_weeds, small_weeds = split_by_size(weeds, settings.min_weed_cm2)
+        targets = np.r_[large_weeds, shapely.get_parts(unseen)]
         allowed = field.allowed
         excluded, _ = split_holes(np.array([field.shape & field.excluded]))
         to_metres, size = _lay_grid(field, cell_m)
-        weedy = mark_cells(apply_affine(weeds, ~to_metres), (buffer_m + MARGIN_M) / cell_m, size)
+        weedy = mark_cells(apply_affine(targets, ~to_metres), (settings.buffer_m + MARGIN_M) / cell_m, size)
         allowed_parts, _ = split_holes(np.array([allowed]))
         allowed_cells = mark_cells(apply_affine(allowed_parts, ~to_metres), 0, size)
-        cells = grow_patches(weedy, allowed_cells, min_patch_m2 / cell_m**2)
+        cells = grow_patches(weedy, allowed_cells, settings.min_patch_m2 / cell_m**2)
 
         # The boundary may cut a polygon in two, so the count is known only afterwards, and the aim may be lowered.
         shapely.prepare(allowed)
@@ -65,15 +72,8 @@ class Prescription:
             aim = min(aim - (count - max_polygons), int(NEXT_AIM * aim))
 
         added_cells = runs.decode(runs.values)[allowed_cells].sum() - cells.sum()
-        if added_cells > 0:
-            added_ha = added_cells * cell_m**2 / M2_PER_HA
-            log.warning(
-                Message(
-                    t"To stay within {max_polygons} polygons, about {added_ha:.2f} ha more is sprayed. "
-                    t"Raise {Mention('max_polygons')} if the terminal can load more."
-                )
-            )
-        return cls(np.r_[shapes, excluded], np.r_[sprayed, np.zeros(len(excluded), bool)])
+        is_sprayed = np.r_[sprayed, np.zeros(len(excluded), bool)]
+        return cls(np.r_[shapes, excluded], is_sprayed, small_weeds, float(added_cells * cell_m**2))
 
 
 def _lay_grid(field: Field, cell_m: float) -> tuple[Affine, tuple[int, int]]:

@@ -79,9 +79,9 @@ def test_the_inventory_model(demo, expected):
 
 def test_the_spraymap_model(demo, field, tmp_path):
     parameters = {"INPUT": str(demo / "field.tif"), "FIELD": field, "RATE": 150, "BUFFER": 0, "CELL": 0.1}
-    results = run("agriseg:spraymap", **parameters, OUTPUT=str(tmp_path / "rx.shp"))
+    results = run("agriseg:spraymap", **parameters, MIN_WEED=30, OUTPUT=str(tmp_path / "rx.shp"))
     assert {zone["rate"] for zone in QgsVectorLayer(results["OUTPUT"]).getFeatures()} == {0, 150}
-    assert 0 < results["SAVING_PCT"] < 100
+    assert 0 < results["SAVING_PCT"] < 100 and results["LEFT_PCT"] > 0
 
 
 @pytest.mark.parametrize("name", ["inventory", "spraymap"])

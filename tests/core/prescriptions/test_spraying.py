@@ -69,7 +69,7 @@ def prescribe(layer, tmp_path):
 def test_no_weed_is_left_and_no_exclusion_is_sprayed(prescribe, seed, count, buffer, cell, direction, most, crs):
     weeds = scattered(seed, count)
     zones, totals = prescribe(
-        weeds, exclude=POND, to=crs, buffer=buffer, cell=cell, direction=direction, max_polygons=most
+        weeds, exclude=POND, to=crs, buffer=buffer, cell=cell, direction=direction, max_polygons=most, min_weed=0
     )
     sprayed = zones[zones.rate > 0].buffer(1e-4).union_all()
     # Edges that are straight in one CRS bend a little in another.
@@ -88,9 +88,26 @@ def test_cells_lie_along_the_driving_direction_and_small_patches_grow(prescribe)
     zones, totals = prescribe(speck, field, buffer=0, cell=1, min_patch=3)
     assert zones[zones.rate > 0].total_bounds == pytest.approx([10, 19, 11, 22], abs=1e-4)
     expected = {"field_ha": 0.3, "sprayed_ha": 3e-4, "litres": 0.06, "saved_l": 59.94, "saving_pct": 99.9}
-    assert totals == pytest.approx({**expected, "unseen_ha": None, "count": len(zones)})
+    assert totals == pytest.approx(
+        {**expected, "left_m2": 0, "left_pct": 0, "unseen_ha": None, "count": len(zones)}
+    )
     zones, _ = prescribe(speck, field, buffer=0, cell=1, min_patch=3, direction=90)
     assert zones[zones.rate > 0].total_bounds == pytest.approx([9, 20, 12, 21], abs=1e-4)
+
+
+def test_small_weeds_are_left_out_and_reported(prescribe):
+    """The specks lie alone, near the large weed, in the pond, and outside the field."""
+    x, y = np.array([(10, 30), (30.3, 10), (60, 22), (-1, 10)]).T
+    weeds = [*shapely.box(x, y, x + 0.02, y + 0.02), shapely.box(30, 10, 30.1, 10.1)]
+    for options, is_sprayed, left_cm2 in (({}, False, 4), ({"min_weed": 3}, True, 0)):
+        zones, totals = prescribe(weeds, exclude=POND, **options)
+        assert zones[zones.rate > 0].intersects(weeds[0]).any() == is_sprayed
+        assert (totals["left_m2"], totals["left_pct"]) == pytest.approx((left_cm2 / 1e4, left_cm2 / 1.08))
+
+
+def test_a_weed_on_the_boundary_is_judged_whole(prescribe):
+    _, totals = prescribe([shapely.box(-0.2, 5, 0.01, 5.01)], shapely.box(0, 0, 30, 30), min_weed=20)
+    assert totals["sprayed_ha"] > 0
 
 
 def test_an_exclusion_is_no_saving(prescribe):
@@ -107,7 +124,9 @@ def test_a_long_edge_stays_in_place_on_a_terminal_that_draws_it_straight_in_degr
 
 
 def test_a_polygon_limit_costs_little_more_than_it_must(prescribe):
-    free, limited = (prescribe(scattered(0, 300), buffer=0.2, max_polygons=most)[1] for most in (0, 200))
+    free, limited = (
+        prescribe(scattered(0, 300), buffer=0.2, min_weed=0, max_polygons=most)[1] for most in (0, 200)
+    )
     assert free["count"] > 280 and 160 < limited["count"] <= 200 and limited["litres"] < 1.6 * free["litres"]
 
 
@@ -129,7 +148,7 @@ def at(weeds, inside):
 
 def test_isoxml_is_read_back_by_another_reader(prescribe, tmp_path):
     weeds = scattered(1, 200)
-    _, totals = prescribe(weeds, exclude=POND, terminal="isoxml")
+    _, totals = prescribe(weeds, exclude=POND, min_weed=0, terminal="isoxml")
     data, files = isoxml_from_path(tmp_path / "rx/TASKDATA")
     (grid,), zones = data.tasks[0].grids, {zone.code: zone for zone in data.tasks[0].treatment_zones}
     cells = np.frombuffer(files[grid.filename], "<i4").reshape(grid.maximum_row, grid.maximum_column)
@@ -152,7 +171,7 @@ def test_isoxml_is_valid_against_the_schema(prescribe, data, tmp_path):
 
 def test_the_dji_layout_stays_under_10_mb(prescribe, tmp_path):
     weeds = scattered(1, 200)
-    prescribe(weeds, shapely.box(0, 0, 1200, 900), terminal="dji-agras", folder=tmp_path / "stick")
+    prescribe(weeds, shapely.box(0, 0, 1200, 900), min_weed=0, terminal="dji-agras", folder=tmp_path / "stick")
     path = tmp_path / "stick/DJI/Rx/rx.tif"
     with rasterio.open(path) as rates, rasterio.open(path, georef_sources="WORLDFILE") as by_world_file:
         assert rates.crs == "EPSG:4326" and by_world_file.bounds == pytest.approx(rates.bounds, abs=1e-10)
