@@ -62,8 +62,8 @@ def assess(
     """Measure how well the map `result` agrees with `labels`. `output` is an optional report.
 
     The options are those of `agriseg assess`. The totals are `f1`, `precision`, `recall`, `count_error`,
-    `area_bias`, `crop_f1`, `weed_f1`, `miou`, `mpa`, `accuracy`, `auc` and `conf_auc`. Bad input raises
-    `InputError`.
+    `area_bias`, `crop_f1`, `weed_f1`, `weed_sprayed`, `saving`, `label_saving`, `miou`, `mpa`, `accuracy`,
+    `auc` and `conf_auc`. Bad input raises `InputError`.
     """
     return call(AssessJob, locals())
 

@@ -96,7 +96,9 @@ class AssessJob(Job):
 
     The map and the labels are each polygons or a class raster. Trees are paired one to one, at an IoU of
     0.5 with outlines and 0.4 with boxes, and F1, precision and recall count trees. For other classes they
-    count pixels, and are means over the classes. Use labels that the model was not trained on.
+    count pixels, and are means over the classes. A weed map is also scored by its default spot-spray
+    prescription: the share of the labelled weed that it sprays, and the herbicide that it saves. Use labels
+    that the model was not trained on.
 
     Example: draw every tree in one corner of the orchard, and give that corner as the fully labelled area.
     """
@@ -112,6 +114,9 @@ class AssessJob(Job):
         "area_bias": "Area bias",
         "crop_f1": "Crop F1",
         "weed_f1": "Weed F1",
+        "weed_sprayed": "Weed area sprayed",
+        "saving": "Herbicide saved",
+        "label_saving": "Herbicide saved by the labels",
         "miou": "Mean IoU",
         "mpa": "Mean pixel accuracy",
         "accuracy": "Accuracy",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 
 from ...core.io import legend
 from ...core.io.legend import UNLABELLED
@@ -44,6 +45,7 @@ class Alignment:
     scored_as: np.ndarray  # A look-up table from the class numbers of the two sides to those of that legend.
     mapped: PlacedLabels
     labelled: PlacedLabels
+    map_layer: GeoDataFrame | None  # The map as it was read, with its notes, if it is no raster.
     confidence: np.ndarray | None = None  # Of each mapped tree.
 
     @property
@@ -130,7 +132,9 @@ def _place_sides(mapped: Labels, labelled: Labels, grid: Grid, options: ScoringO
     default_name = legend.normalize_name(scored_classes[-1])
     placed_map = mapped.fill_unnamed(default_name).place(grid, classes)
     placed_labels = labelled.fill_unnamed(default_name).place(grid, classes)
-    return Alignment(grid, Area.read(options.area, grid), scored_classes, scored_as, placed_map, placed_labels)
+    map_layer = mapped.layer if isinstance(mapped, VectorLabels) else None
+    area = Area.read(options.area, grid)
+    return Alignment(grid, area, scored_classes, scored_as, placed_map, placed_labels, map_layer)
 
 
 def _select_trees(alignment: Alignment, confidence: np.ndarray | None, min_tree_m2: float) -> Alignment:

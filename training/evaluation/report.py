@@ -43,10 +43,14 @@ def make_tables(comparison: Comparison) -> dict[str, Table]:
 
 
 def write_report(
-    path: Path, comparison: Comparison, map_name: str, labels_name: str, captions: Mapping[str, str]
+    path: Path,
+    comparison: Comparison,
+    totals: Mapping[str, float],
+    map_name: str,
+    labels_name: str,
+    captions: Mapping[str, str],
 ) -> None:
     """`captions` says what to call each total, in the order in which they are shown."""
-    totals = comparison.score()
     write_page(
         path,
         "assessment.html",
@@ -54,6 +58,7 @@ def write_report(
         totals={caption: totals[name] for name, caption in captions.items() if name in totals},
         tables=make_tables(comparison),
         of_trees=comparison.trees is not None,
+        of_spraying="saving" in totals,
         boxed=not comparison.alignment.scores_pixels,
         colours=[VERDICT_COLOURS[verdict] for verdict in Verdict],
         sketch=_draw_overview(comparison),
