@@ -132,6 +132,14 @@ class Grid:
         edges = apply_affine(extent, ~self.transform).bounds
         return Window(*map(round, edges)).grow(WARP_MARGIN_PIXELS).clip(self.window)
 
+    def convert_step(self, step: tuple[float, float], to: Grid) -> np.ndarray:
+        """A step across and down from this grid's centre, in the pixels of another grid."""
+        centre = np.array([self.width, self.height]) / 2
+        x, y = self.transform @ tuple(np.column_stack([centre, centre + step]))
+        if not is_same_crs(self.crs, to.crs):
+            x, y = pyproj.Transformer.from_crs(self.crs, to.crs, always_xy=True).transform(x, y)
+        return np.diff(~to.transform @ (x, y)).ravel()
+
     def overlaps(self, other: Grid) -> bool:
         return not self.window_covering(other).is_empty
 

@@ -1,8 +1,10 @@
 """A flight's files as one set of named bands."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from .bands import BandFile, assign_roles
 from .collar import find_collar_colour, find_collar_levels
 from .files import display_name, nodata_values, open_raster, portable_path
 from .grid import Grid
+from .patches import Patch, collect_patches
 from .radiometry import BANDS, typical_level
+from .registration import Shift, measure_shifts
 from .roles import ALPHA, Roles, has_spectral_band
 from .sampling import is_in_strips
-from .source import RasterSource
+from .source import NO_SHIFT, RasterSource
 from .survey import find_usable_overviews, sample_valid_pixels
 from .virtual import assemble_tiles
 from .window import Window
@@ -87,10 +91,43 @@ class Mosaic:
             valid &= source_valid
         return bands, valid
 
+    def sample_patches(self, grid: Grid) -> list[Patch]:
+        """A bounded, repeatable sample of patches from all over the valid ground; none if it is all empty."""
+        return collect_patches(partial(self.read, grid), grid.window, self.in_strips)
+
+    def register_bands(self, grid: Grid, patches: Sequence[Patch] | None = None) -> Mosaic:
+        """The mosaic with its bands in register on any grid. If they already are, it is this very object.
+
+        `patches` is the result of `sample_patches(grid)`, if the caller has it.
+        """
+        if patches is None:
+            patches = self.sample_patches(grid)
+        coarsest_cm = max(source.grid.pixel_cm for source in self.sources)
+        shifts = measure_shifts(patches, enlargement=coarsest_cm / grid.pixel_cm)
+        if not shifts:
+            return self
+        listing = ", ".join(f"{role} by {math.hypot(*shifts[role]) * grid.pixel_cm:.2g} cm" for role in shifts)
+        log.info("The bands are out of register; moving %s.", listing)
+        return replace(self, sources=tuple(_add_shifts(source, shifts, grid) for source in self.sources))
+
     def measure_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
         samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
         return float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
+
+
+def _add_shifts(source: RasterSource, shifts: dict[str, Shift], grid: Grid) -> RasterSource:
+    """The source with the shifts of its own bands, which are given in pixels of `grid`."""
+    # Interpolation blurs a band, which changes a weed map more than being half a pixel off does. So a file that
+    # needs no resampling is moved by whole pixels.
+    decimals = 0 if np.allclose(source.grid.pixel_size, grid.pixel_size) else 1
+    totals = dict(source.shifts)
+    for role in source.bands:
+        if role in shifts:
+            exact = grid.convert_step(shifts[role], source.grid) + totals.get(role, NO_SHIFT)
+            across, down = exact.round(decimals).tolist()
+            totals[role] = across, down
+    return replace(source, shifts=totals)
 
 
 def _open_source(

@@ -11,9 +11,11 @@ from rasterio.io import DatasetReader
 from .collar import collar_context, jpeg_noise, mask_collar
 from .files import open_raster
 from .grid import Grid, is_same_crs
+from .registration import Shift
 from .resample import resample, weigh_axis
 from .window import Window, full_window
 
+NO_SHIFT = (0.0, 0.0)
 CHUNK_PIXELS = 2**21  # Source pixels that are decoded at a time.
 MAX_SKEW_PIXELS = 0.01  # Two grids are parallel if their axes drift apart by no more than this over the whole.
 MIN_SHRINKING = 1.5  # An overview must leave us this much to average, since many are made by nearest neighbour.
@@ -32,6 +34,8 @@ class RasterSource:
     collar_levels: tuple[float, ...] = ()  # Values that mean empty ground when all bands have them.
     collar_colour: dict[int, float] = field(default_factory=dict)  # By band number: a collar of any other colour.
     overviews: tuple[int, ...] = ()  # Their factors.
+    # By role: how far across and down a band lies from its true place, in the file's pixels. Reading undoes it.
+    shifts: dict[str, Shift] = field(default_factory=dict)
 
     def read(self, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The values in a window of any grid, as (bands, rows, columns) in float32, and the valid mask.
@@ -39,14 +43,19 @@ class RasterSource:
         Values are 0 where they are not valid, and nothing beyond the file is valid. On a grid that is parallel to
         the file's, a pixel's value does not depend on the window that it is read in.
         """
+        indices_by_shift: dict[Shift, list[int]] = {}
+        for index, role in enumerate(self.bands):
+            indices_by_shift.setdefault(self.shifts.get(role, NO_SHIFT), []).append(index)
         with open_raster(self.path, self.choose_overview(grid)) as dataset:
-            stored = self._stored_grid(dataset)
-            to_stored = ~stored.transform @ grid.transform
-            skew = max(abs(to_stored.b) * grid.height, abs(to_stored.d) * grid.width)
-            is_flipped = min(to_stored.a, to_stored.e) < 0
-            if not is_same_crs(self.grid.crs, grid.crs) or skew > MAX_SKEW_PIXELS or is_flipped:
-                return self._read_warped(dataset, stored, grid.crop(window))
-            return self._read_resampled(dataset, to_stored, window)
+            parts = [self._read_shifted(dataset, grid, window, *group) for group in indices_by_shift.items()]
+        if len(parts) == 1:
+            return parts[0]
+
+        valid = np.logical_and.reduce([part_valid for _, part_valid in parts])
+        values = np.empty((len(self.bands), *window.shape), np.float32)
+        for indices, (part_values, _) in zip(indices_by_shift.values(), parts, strict=True):
+            values[indices] = part_values * valid
+        return values, valid
 
     def choose_overview(self, grid: Grid) -> int | None:
         """The level of the coarsest overview that is fine enough for `grid`. None is the full resolution."""
@@ -90,11 +99,27 @@ class RasterSource:
             to_metres=self.grid.to_metres @ scale,
         )
 
+    def _read_shifted(
+        self, dataset: DatasetReader, grid: Grid, window: Window, shift: Shift, indices: list[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some of the bands, which share a shift. All are decoded, since it takes all to tell empty ground."""
+        stored = self._stored_grid(dataset)
+        across = shift[0] * dataset.width / self.grid.width
+        down = shift[1] * dataset.height / self.grid.height
+        to_stored = Affine.translation(across, down) @ ~stored.transform @ grid.transform
+        skew = max(abs(to_stored.b) * grid.height, abs(to_stored.d) * grid.width)
+        is_flipped = min(to_stored.a, to_stored.e) < 0
+        if not is_same_crs(self.grid.crs, grid.crs) or skew > MAX_SKEW_PIXELS or is_flipped:
+            moved_back = replace(stored, transform=stored.transform @ Affine.translation(-across, -down))
+            values, valid = self._read_warped(dataset, moved_back, grid.crop(window))
+            return values[indices], valid
+        return self._read_resampled(dataset, to_stored, window, indices)
+
     def _read_resampled(
-        self, dataset: DatasetReader, to_stored: Affine, window: Window
+        self, dataset: DatasetReader, to_stored: Affine, window: Window, indices: list[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The fast way, for a parallel grid. It goes a few rows at a time, since the file may be far finer."""
-        values = np.zeros((len(self.bands), *window.shape), np.float32)
+        values = np.zeros((len(indices), *window.shape), np.float32)
         valid = np.zeros(window.shape, bool)
         _, width = window.shape
         stored_pixels_per_row = width * to_stored.a * to_stored.e
@@ -108,6 +133,8 @@ class RasterSource:
                 continue
             stored_values, stored_valid = self.decode(dataset, needed)
             if stored_valid.any():
+                if len(indices) < len(self.bands):
+                    stored_values = stored_values[indices]
                 own_rows, _ = chunk.slices_in(window)
                 values[:, own_rows], valid[own_rows] = resample(stored_values, stored_valid, rows, columns)
         return values, valid
