@@ -42,14 +42,18 @@ def open_raster(path: str, overview: int | None = None) -> Iterator[DatasetReade
             "export it as a GeoTIFF.",
             path,
         ) from error
+    with blame_for_errors(path), dataset:
+        if not dataset.count:
+            raise UnreadableError(f"{path} has no bands of its own; export one of its layers as a GeoTIFF.", path)
+        _check_supported(dataset, display_name(path))
+        yield dataset
+
+
+@contextmanager
+def blame_for_errors(path: str) -> Iterator[None]:
+    """Turn errors in reading pixels into a message that names this file."""
     try:
-        with dataset:
-            if not dataset.count:
-                raise UnreadableError(
-                    f"{path} has no bands of its own; export one of its layers as a GeoTIFF.", path
-                )
-            _check_supported(dataset, display_name(path))
-            yield dataset
+        yield
     except READ_ERRORS as error:
         missing = re.search(r"(\S.*): No such file", str(error.__cause__))
         cause = f"its part {missing[1]} is missing" if missing else "it is damaged or cut short"

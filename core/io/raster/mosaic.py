@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .bands import BandFile, assign_roles
 from .collar import find_collar_colour, find_collar_levels
 from .files import display_name, nodata_values, open_raster, portable_path
 from .grid import Grid
-from .patches import Patch, collect_patches
+from .patches import Patch, Read, collect_patches
 from .radiometry import BANDS, typical_level
 from .registration import Shift, measure_shifts
 from .roles import ALPHA, Roles, has_spectral_band
@@ -83,17 +83,13 @@ class Mosaic:
 
     def read(self, grid: Grid, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Raw values in float32 by role, and the mask of the pixels that are valid in every file."""
-        bands: dict[str, np.ndarray] = {}
-        valid = np.ones(window.shape, bool)
-        for source in self.sources:
-            values, source_valid = source.read(grid, window)
-            bands.update(zip(source.bands, values, strict=True))
-            valid &= source_valid
-        return bands, valid
+        with self._open_reader(grid) as read:
+            return read(window)
 
     def sample_patches(self, grid: Grid) -> list[Patch]:
         """A bounded, repeatable sample of patches from all over the valid ground; none if it is all empty."""
-        return collect_patches(partial(self.read, grid), grid.window, self.in_strips)
+        with self._open_reader(grid) as read:
+            return collect_patches(read, grid.window, self.in_strips)
 
     def register_bands(self, grid: Grid, patches: Sequence[Patch] | None = None) -> Mosaic:
         """The mosaic with its bands in register on any grid. If they already are, it is this very object.
@@ -114,6 +110,23 @@ class Mosaic:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
         samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
         return float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
+
+    @contextmanager
+    def _open_reader(self, grid: Grid) -> Iterator[Read]:
+        """A function that reads windows of `grid`. The files stay open, since opening can be slow."""
+        with ExitStack() as stack:
+            datasets = [stack.enter_context(source.open_for(grid)) for source in self.sources]
+
+            def read(window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
+                bands: dict[str, np.ndarray] = {}
+                valid = np.ones(window.shape, bool)
+                for source, dataset in zip(self.sources, datasets, strict=True):
+                    values, source_valid = source.read_from(dataset, grid, window)
+                    bands.update(zip(source.bands, values, strict=True))
+                    valid &= source_valid
+                return bands, valid
+
+            yield read
 
 
 def _add_shifts(source: RasterSource, shifts: dict[str, Shift], grid: Grid) -> RasterSource:

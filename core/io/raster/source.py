@@ -1,6 +1,7 @@
 """One raster file: its values and valid pixels, on any grid."""
 
 import math
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.io import DatasetReader
 
 from .collar import collar_context, jpeg_noise, mask_collar
-from .files import open_raster
+from .files import blame_for_errors, open_raster
 from .grid import Grid, is_same_crs
 from .registration import Shift
 from .resample import resample, weigh_axis
@@ -43,10 +44,19 @@ class RasterSource:
         Values are 0 where they are not valid, and nothing beyond the file is valid. On a grid that is parallel to
         the file's, a pixel's value does not depend on the window that it is read in.
         """
+        with self.open_for(grid) as dataset:
+            return self.read_from(dataset, grid, window)
+
+    def open_for(self, grid: Grid) -> AbstractContextManager[DatasetReader]:
+        """The file, or the overview of it that suits `grid`."""
+        return open_raster(self.path, self.choose_overview(grid))
+
+    def read_from(self, dataset: DatasetReader, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """As `read`, from the dataset that `open_for` gave."""
         indices_by_shift: dict[Shift, list[int]] = {}
         for index, role in enumerate(self.bands):
             indices_by_shift.setdefault(self.shifts.get(role, NO_SHIFT), []).append(index)
-        with open_raster(self.path, self.choose_overview(grid)) as dataset:
+        with blame_for_errors(self.path):  # Other files may be open too.
             parts = [self._read_shifted(dataset, grid, window, *group) for group in indices_by_shift.items()]
         if len(parts) == 1:
             return parts[0]

@@ -171,3 +171,11 @@ def test_a_wide_white_collar_is_not_taken_for_an_alpha_band(raster):
     with pytest.raises(InputError, match="4 bands"):
         open_files(raster(values, photometric="rgb"))
     assert read(raster(values), bands="green,red,rededge,nir")[1].sum() == 1600
+
+
+def test_of_several_files_the_one_that_is_cut_short_is_named(raster):
+    paths = [raster(picture(1, size=300), name) for name in ("a_red.tif", "b_nir.tif")]
+    mosaic = open_files(paths)
+    paths[0].write_bytes(paths[0].read_bytes()[:20_000])
+    with pytest.raises(InputError, match=r"a_red\.tif, since it is damaged"):
+        mosaic.sample_patches(mosaic.grid)
