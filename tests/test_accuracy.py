@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from agriseg import map_trees, map_weeds
 from agriseg.core.models import catalog
 from agriseg.core.models.runtimes.precision import choose_precision
-from agriseg.training.recipes.weeds_rgb import MAIZE_HELD_OUT, POTATO_TRAINING_ROWS
+from agriseg.training.recipes.field_pictures import SETS
 from agriseg.training.synthetic.ground import generate_floor
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
 
@@ -83,7 +83,8 @@ def test_weeds_in_real_frames(data, tmp_path):
 
 
 def test_weeds_in_real_rgb_fields(data, tmp_path):
-    for name, files, rows in (("potato", ["field"], POTATO_TRAINING_ROWS), ("weedsgalore", MAIZE_HELD_OUT, 0)):
+    potato, maize = SETS[:2]
+    for name, files, rows in (("potato", ["field"], potato.rows), ("weedsgalore", maize.kept_apart, 0)):
         pairs = []
         for mosaic in (data / name / f"{file}.tif" for file in files):
             with rasterio.open(mosaic.with_suffix(".labels.tif")) as truth:

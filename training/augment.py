@@ -135,11 +135,15 @@ def simulate_mosaic_tile(rng: Generator, card: Card, image: np.ndarray) -> tuple
 
     A tile may hang over the mosaic's edge. It may also be lighter or darker than the mosaic, which sets the gain.
     """
-    size = len(image)
-    valid = _draw_mosaic_corner(rng, size) if rng.random() < 0.2 else np.ones((size, size), bool)
+    valid = draw_valid_mask(rng, len(image))
     level = max(typical_level(image[::4, ::4]), 1e-6)
     gain = card.brightness / level * rng.lognormal(0, 0.2)
     return card.make_input_from_image(image, valid, gain), valid
+
+
+def draw_valid_mask(rng: Generator, size: int, edge_share: float = 0.2) -> np.ndarray:
+    """The valid pixels of a tile, which now and then hangs over the mosaic's edge."""
+    return _draw_mosaic_corner(rng, size) if rng.random() < edge_share else np.ones((size, size), bool)
 
 
 def _draw_mosaic_corner(rng: Generator, size: int) -> np.ndarray:

@@ -33,17 +33,12 @@ class Plan:
         """`resolution_cm` overrides the range of pixel sizes that the card names."""
         card = card.adapt_to_bands(mosaic.bands)
         require_bands(card, mosaic.bands)
-        mosaic = mosaic.select_bands(card.bands)
 
         finest_cm, coarsest_cm = (resolution_cm, resolution_cm) if resolution_cm else card.resolution_cm
         grid = mosaic.grid.fit_resolution(finest_cm, coarsest_cm)
         area = Area.read(area_file, grid)
         log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
-
-        level = mosaic.measure_level(grid)
-        if not level:
-            log.warning("The mosaic has no valid pixels.")
-        gain = card.choose_gain(level, mosaic.sources[0].dtype)
+        mosaic, gain = prepare_bands(mosaic, card, grid)
         return cls(mosaic, card, grid, gain, area=area, predicted_area=area)
 
     def with_grid(self, grid: Grid, margin_m: float) -> Plan:
@@ -67,3 +62,14 @@ class Plan:
         """The part of the working grid that the class raster covers."""
         whole = self.grid.window
         return self.tiling.align(self.predicted_area.window(whole)).clip(whole)
+
+
+def prepare_bands(mosaic: Mosaic, card: Card, grid: Grid) -> tuple[Mosaic, float]:
+    """The mosaic with the card's bands, and the gain that brings their values to those that its network knows."""
+    selected = mosaic.select_bands(card.bands)
+    level = selected.measure_level(grid)
+    if not level:
+        log.warning("The mosaic has no valid pixels.")
+    if card.calibrated:
+        return mosaic.calibrate_bands(grid, card.bands), 1.0
+    return selected, card.choose_gain(level, selected.sources[0].dtype)

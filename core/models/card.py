@@ -8,9 +8,9 @@ import numpy as np
 
 from ..io import limits
 from ..io.raster.radiometry import BANDS
-from .channels import DERIVED, MOCK_BLUE, Bands, stack_channels
+from .channels import DERIVED, MOCK_BLUE, RGB, Bands, stack_channels
 
-FORMAT = 2  # The version of the card's JSON.
+FORMAT = 3  # The version of the card's JSON.
 ANY_RESOLUTION = (0.001, 100_000.0)  # In cm, for a model that runs on a mosaic's own pixels.
 CORE = "core"  # An extra map: 1 in the middle of each crown, falling to 0 at its outline.
 
@@ -50,6 +50,7 @@ class Card:
     optional: tuple[str, ...] = ()  # Bands that it can do without.
     crown_pixels: float = 0  # If set, a mosaic is rescaled until its crowns are about this wide.
     brightness: float = 0.4  # The bands are scaled, all by one factor, to this mean.
+    calibrated: bool = False  # If set, the bands are instead brought into register, and calibrated on the soil.
     training_data: tuple[Credit, ...] = ()
     scores: dict[str, dict[str, float]] = field(default_factory=dict)  # By data set, then by measure.
     format: int = FORMAT
@@ -102,7 +103,7 @@ class Card:
         values = json.loads(text)
         if values["format"] > FORMAT:
             raise ValueError(f"its format, version {values['format']}, needs a newer AgriSeg")
-        values["format"] = FORMAT  # Format 1 only lacks two fields that have defaults.
+        values["format"] = FORMAT  # Earlier formats only lack fields that have defaults.
         values["training_data"] = [Credit(**source) for source in values["training_data"]]
         values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
         return cls(**values)
@@ -130,6 +131,7 @@ def _find_faults(card: Card) -> list[str]:
         "resolution_cm": 0 < finest <= coarsest < RESOLUTION_LIMIT_CM,
         "tile": _is_whole_units(card.tile) and SMALLEST_TILE <= card.tile <= limits.TILE,
         "overlap": _is_whole_units(card.overlap) and TILE_UNIT <= card.overlap <= int(card.tile) // 2,
+        "calibrated": card.calibrated is False or (card.calibrated is True and _can_find_soil(card)),
         "brightness": 0 < card.brightness <= 1,
     }
     return [name for name, holds in rules.items() if not holds]
@@ -147,3 +149,7 @@ def _is_whole_units(pixels: object) -> bool:
 def _can_size_crowns(card: Card) -> bool:
     """The size of a mosaic's crowns is measured with the core map."""
     return NARROWEST_CROWN <= card.crown_pixels <= WIDEST_CROWN and card.extras == (CORE,)
+
+
+def _can_find_soil(card: Card) -> bool:
+    return not card.extras and (card.channels == RGB or "ndvi" in card.channels)

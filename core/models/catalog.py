@@ -13,35 +13,38 @@ from .encoders import DINOV2, complete_model
 from .file import Model
 
 FOLDER = Path(__file__).parents[2] / "resources" / "models"
-BUNDLED = {name: FOLDER / f"{name}.onnx" for name in NAMES}
+DESCRIBER = "describer"  # It maps nothing by itself, so it is not among the models that a user can choose.
+FILES = {name: FOLDER / f"{name}.onnx" for name in (*NAMES, DESCRIBER)}
+BUNDLED = {name: FILES[name] for name in NAMES}
 TREES_SHA256 = "3414e767de2177f8b964fd3344ca3480e6dbb3faa7b1031facb1d091bfb3ab9e"  # pragma: allowlist secret
+DESCRIBER_SHA256 = "adcccccfefbe10b13e34ff083b34d552d0432280344f8be7b62e5f70709a512a"  # pragma: allowlist secret
 # The models that ship without their encoder. Each has that encoder, and the checksum of the completed file.
-FETCHED = {"trees": (DINOV2, TREES_SHA256)}
+FETCHED = {"trees": (DINOV2, TREES_SHA256), DESCRIBER: (DINOV2, DESCRIBER_SHA256)}
 
 
 def load(model: File, bands: Sequence[str] = ()) -> Model:
     """A bundled model by its name, or a model file. `bands` are the mosaic's, for a model that names none."""
     for name, path in BUNDLED.items():
         if str(model) == name or Path(model).resolve() == path.resolve():
-            return _load_bundled(name)
+            return load_bundled(name)
     if not Path(model).is_file():
         raise InputError(f"There is no model {model}; give a model file, or one of {', '.join(BUNDLED)}.")
     return Model.read(Path(model), bands)
 
 
-def _load_bundled(name: str) -> Model:
+def load_bundled(name: str) -> Model:
     if name in FETCHED:
         encoder, sha256 = FETCHED[name]
-        model = complete_model(BUNDLED[name], encoder, sha256)
+        model = complete_model(FILES[name], encoder, sha256)
     else:
-        model = Model.read(BUNDLED[name])
+        model = Model.read(FILES[name])
     return replace(model, name=name)
 
 
 def read_card(model: File) -> Card:
     """The card alone. For a bundled model's name, this does not fetch the encoder."""
-    if str(model) in BUNDLED:
-        return Model.read(BUNDLED[str(model)]).card
+    if str(model) in FILES:
+        return Model.read(FILES[str(model)]).card
     return load(model).card
 
 

@@ -1,25 +1,43 @@
 """A model as plain float32 ONNX that meets the Deepness plugin's contract."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from ..io.raster.calibration import (
+    DARK_LEVEL,
+    LEAF_RATIO,
+    LEAST_DEPTH,
+    MOST_STRETCH,
+    ROUNDS,
+    SKEW_QUANTILES,
+    SOIL_LEVEL,
+    SOIL_NIR_OVER_RED,
+    SOIL_SHARE,
+    weigh_greenness,
+)
 from .card import ANY_RESOLUTION, Card
 from .channels import CEILING, INDICES, MOCK_BLUE, MOCK_SHARE
 from .deepness import BANDS_KEY
 from .file import INT8_SUFFIX, SCALE_SUFFIX, Model
 
+type Constant = float | list[int] | np.ndarray
+
 OPSET, IR_VERSION = 18, 8  # ONNX Runtime 1.17 reads these.
 INPUT, OUTPUT = "image", "probabilities"
 CHANNEL_AXIS = 1  # Tensors are (1, channels, rows, columns).
-TILE_AXES = [1, 2, 3]
+TILE_AXES, PIXEL_AXES = [1, 2, 3], [2, 3]
+DARK_END = 0.002  # A mosaic's dark end is that of its darker patches, which is about this share of one tile.
+BY_CHANNEL = (1, -1, 1, 1)  # The shape of a constant with a value for each channel.
 # These keep divisors above zero on an empty tile.
 LEAST_VALID_SHARE = 1e-9
 LEAST_BAND_VALUE = 1e-20
+LEAST_DEVIATION = 1e-6
+BEYOND_ANY_VALUE = 1e9
 
 
 def export_model(model: Model) -> onnx.ModelProto:
@@ -30,7 +48,7 @@ def export_model(model: Model) -> onnx.ModelProto:
     builder.add("Identity", _add_channels(builder, card), output=network.input[0].name)
     # The export holds its weights in float32, so nothing is left to unpack.
     builder.nodes += [node for node in network.node if not _unpacks_weight(node)]
-    # Other tools would take a crown's core for a class.
+    # Other tools would take an extra map for a class.
     builder.add("Slice", network.output[0].name, [0], [len(card.classes)], [CHANNEL_AXIS], output=OUTPUT)
 
     used = {name for node in builder.nodes for name in node.input}
@@ -78,14 +96,14 @@ class _GraphBuilder:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
 
-    def add(self, operator: str, *inputs: str | float | list[int], output: str = "", **attributes: Any) -> str:
+    def add(self, operator: str, *inputs: str | Constant, output: str = "", **attributes: Any) -> str:
         """Add a node, and return the name of its output. Each input is a tensor's name or a constant."""
         names = [value if isinstance(value, str) else self._add_constant(value) for value in inputs]
         output = output or f"export.{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def _add_constant(self, value: float | list[int]) -> str:
+    def _add_constant(self, value: Constant) -> str:
         dtype = np.int64 if isinstance(value, list) else np.float32
         return self.add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
 
@@ -93,7 +111,11 @@ class _GraphBuilder:
 def _add_channels(builder: _GraphBuilder, card: Card) -> str:
     """`channels.stack_channels` as a graph. Returns the name of the network's input."""
     add = builder.add
-    scaled = _add_scaling(builder, card.brightness)
+    scaled = (
+        _add_calibration(builder, card.bands, card.tile)
+        if card.calibrated
+        else _add_scaling(builder, card.brightness)
+    )
     planes = {name: add("Slice", scaled, [n], [n + 1], [CHANNEL_AXIS]) for n, name in enumerate(card.bands)}
     for name, (first, second) in INDICES.items():
         if name in card.channels:
@@ -118,3 +140,56 @@ def _add_scaling(builder: _GraphBuilder, brightness: float) -> str:
     level = add("Div", mean, add("Max", valid_share, LEAST_VALID_SHARE))
     relative = add("Div", image, add("Max", level, LEAST_BAND_VALUE))
     return add("Mul", relative, float(brightness))
+
+
+def _add_calibration(builder: _GraphBuilder, roles: Sequence[str], tile: int) -> str:
+    """`calibration.calibrate_on_soil` as a graph, with the tile as its only patch."""
+    add = builder.add
+    valid = add("Sign", add("ReduceMax", add("Relu", INPUT), [CHANNEL_AXIS]))  # NoData is black.
+
+    def weigh(planes: str, weights: Mapping[str, float]) -> str:
+        by_band = np.reshape([weights.get(role, 0) for role in roles], BY_CHANNEL)
+        return add("ReduceSum", add("Mul", planes, by_band), [CHANNEL_AXIS])
+
+    def choose(condition: str) -> str:
+        return add("Mul", add("Cast", condition, to=TensorProto.FLOAT), valid)
+
+    def average(values: str, weights: str) -> str:
+        share = add("Max", add("ReduceMean", weights, PIXEL_AXES), LEAST_VALID_SHARE)
+        return add("Div", add("ReduceMean", add("Mul", values, weights), PIXEL_AXES), share)
+
+    soil = valid
+    for _ in range(ROUNDS):
+        centred = add("Sub", INPUT, average(INPUT, soil))
+        deviation = add("Sqrt", average(add("Mul", centred, centred), soil))
+        standardized = add("Mul", add("Div", centred, add("Max", deviation, LEAST_DEVIATION)), valid)
+        greenness = weigh(standardized, dict(zip(roles, weigh_greenness(roles), strict=True)))
+        soil = choose(add("LessOrEqual", greenness, _add_quantile(builder, greenness, valid, SOIL_SHARE, tile)))
+
+    dark_end = add("ReduceMin", _add_quantile(builder, standardized, valid, DARK_END, tile), [CHANNEL_AXIS])
+    contrast = add("Div", SOIL_LEVEL - DARK_LEVEL, add("Max", add("Neg", dark_end), LEAST_DEPTH))
+    if "nir" in roles:
+        limit = add("Neg", _add_quantile(builder, add("Neg", greenness), valid, 1 - SKEW_QUANTILES[-1], tile))
+        leaves = average(standardized, choose(add("GreaterOrEqual", greenness, limit)))
+        excess = weigh(leaves, {"nir": 1, "red": -LEAF_RATIO})
+        contrast = add(
+            "Min", contrast, add("Div", SOIL_LEVEL * (LEAF_RATIO - 1), add("Max", excess, LEAST_DEVIATION))
+        )
+    else:
+        smoothness = add("Div", average(INPUT, soil), add("Max", deviation, LEAST_DEVIATION))
+        roughest = add("Max", add("ReduceMin", smoothness, [CHANNEL_AXIS]), LEAST_DEVIATION)
+        contrast = add("Min", contrast, add("Div", MOST_STRETCH * SOIL_LEVEL, roughest))
+    balance = np.reshape([SOIL_NIR_OVER_RED if role == "nir" else 1 for role in roles], BY_CHANNEL)
+    grey = add("Relu", add("Add", add("Mul", standardized, contrast), SOIL_LEVEL))
+    return add("Mul", add("Mul", grey, balance), valid)
+
+
+def _add_quantile(builder: _GraphBuilder, planes: str, valid: str, share: float, tile: int) -> str:
+    """The value that this share of each plane's valid pixels lie below, as (1, planes, 1, 1)."""
+    add = builder.add
+    empty_last = add("Add", planes, add("Mul", add("Sub", 1.0, valid), BEYOND_ANY_VALUE))
+    lowest = add("TopK", add("Reshape", empty_last, [1, -1, 1, tile**2]), [int(share * tile**2) + 2], largest=0)
+    builder.nodes[-1].output.append(f"{lowest}.places")  # TopK must have this second output.
+    count = add("ReduceSum", add("Reshape", valid, [-1]))
+    rank = add("Cast", add("Mul", count, share), to=TensorProto.INT64)
+    return add("Gather", lowest, rank, axis=-1)

@@ -60,8 +60,26 @@ def trace_graph(card: Card) -> bytes:
     """The ONNX graph of a card's network, with places for `write_model` to put the weights in."""
     network = Predictor(card).eval()
     tile = torch.zeros(1, len(card.channels), card.tile, card.tile)
-    # Without `optimize` every weight keeps its name, so that torch can load the file again.
-    program = torch.onnx.export(network, (tile,), dynamo=True, optimize=False, opset_version=OPSET, verbose=False)
+    model = export_graph(network, (tile,))
+    for tensor in list(model.graph.initializer):
+        if _is_worth_packing(tensor):
+            _add_unpacking(model.graph, tensor)
+    return model.SerializeToString()
+
+
+def export_graph(
+    network: torch.nn.Module, inputs: tuple[torch.Tensor, ...], dynamic_shapes: tuple[object, ...] | None = None
+) -> onnx.ModelProto:
+    """Without `optimize` every weight keeps its name, so that torch can load the file again."""
+    program = torch.onnx.export(
+        network,
+        inputs,
+        dynamic_shapes=dynamic_shapes,
+        dynamo=True,
+        optimize=False,
+        opset_version=OPSET,
+        verbose=False,
+    )
     assert program is not None
     model = program.model_proto
     graph = model.graph
@@ -69,10 +87,7 @@ def trace_graph(card: Card) -> bytes:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-    for tensor in list(graph.initializer):
-        if _is_worth_packing(tensor):
-            _add_unpacking(graph, tensor)
-    return model.SerializeToString()
+    return model
 
 
 def _is_worth_packing(tensor: onnx.TensorProto) -> bool:

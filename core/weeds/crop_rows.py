@@ -27,6 +27,11 @@ OWN_PLANT_M = 0.15  # A hole in the middle of both filters, so that a plant is n
 NARROW_M = 0.025
 WIDE_M = 0.25
 
+# Large plants need wider ones. These are the least sigmas, in radii of a plant.
+OWN_PLANT_RADII = 1.5
+NARROW_RADII = 0.8
+WIDE_RADII = 2.5
+
 MIN_VALID_SHARE = 0.05  # Of a filter. With less valid ground under it, the mean cover fades to 0.
 BASE_COVER = 0.01  # Added to both means, so that their ratio is 1 on bare soil.
 LOWEST_EXPONENT = -30  # A Gaussian's tail ends at e to this power, well short of float32's subnormal numbers.
@@ -38,10 +43,11 @@ class CropRows:
     nearness: np.ndarray  # The log of how much denser plants are in line with a pixel than to its sides.
 
 
-def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float) -> CropRows:
+def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float, radius_m: float = 0) -> CropRows:
     """`cover` is how much plant each pixel holds, and `valid` the share of it that has data.
 
     Both are float32 of shape (rows, columns), as is the result's `nearness`.
+    `radius_m` is that of the crop's plants.
     """
     height, width = cover.shape
     # An FFT wraps around, so the map is padded to keep its opposite sides apart.
@@ -62,8 +68,9 @@ def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float) -> Crop
     across = right * cos + down * sin
     along = down * cos - right * sin
     # Weighted by their sigmas, the two Gaussians are equally high, and cancel in the middle.
-    line = ALONG_M * _gaussian_response(ALONG_M, along) - OWN_PLANT_M * _gaussian_response(OWN_PLANT_M, along)
-    line /= ALONG_M - OWN_PLANT_M
+    hole_m = min(max(OWN_PLANT_M, OWN_PLANT_RADII * radius_m), ALONG_M / 2)
+    line = ALONG_M * _gaussian_response(ALONG_M, along) - hole_m * _gaussian_response(hole_m, along)
+    line /= ALONG_M - hole_m
 
     def average_along_rows(sigma_across_m: float) -> np.ndarray:
         """Normalized convolution: the mean cover of the valid ground under a filter."""
@@ -72,7 +79,9 @@ def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float) -> Crop
         weight = fft.irfft2(valid_spectrum * response, padded_shape)[:height, :width]
         return np.maximum(total, 0) / np.maximum(weight, MIN_VALID_SHARE) + BASE_COVER
 
-    nearness = np.log(average_along_rows(NARROW_M) / average_along_rows(WIDE_M))
+    in_line = average_along_rows(max(NARROW_M, NARROW_RADII * radius_m))
+    all_around = average_along_rows(max(WIDE_M, WIDE_RADII * radius_m))
+    nearness = np.log(in_line / all_around)
     return CropRows(float(clarity), nearness)
 
 

@@ -8,7 +8,10 @@ import torch
 
 from agriseg.training.fit import Example
 from agriseg.training.recipes import trees, trees_fast, weeds_nir, weeds_rgb
+from agriseg.training.recipes.collages import Collages
 from agriseg.training.recipes.feature_cache import load_or_encode
+from agriseg.training.recipes.field_examples import FieldExamples
+from agriseg.training.recipes.field_pictures import SETS, generate_picture, read_pictures
 from agriseg.training.recipes.pictures import cut_outlined_tiles
 from agriseg.training.recipes.weednet import read_frames
 from agriseg.training.synthetic.orchard_tiles import (
@@ -62,10 +65,10 @@ def test_weeds_nir_examples_fit_the_card(data):
 
 
 def test_weeds_rgb_examples_fit_the_card(data):
-    maize = weeds_rgb.read_image(data / "weedsgalore/2023-06-06_0161.labels.tif")
-    generated = [weeds_rgb.generate_image(seed, soils=[maize]) for seed in range(3)]
-    images = weeds_rgb.RgbImages(potato=maize, maize=[maize], maize_odds=np.ones(1), generated=generated)
-    check_examples(weeds_rgb.CARD, partial(weeds_rgb.draw_example, images))
+    maize = [field_set for field_set in SETS if field_set.folder == "weedsgalore"]
+    collages = Collages(*read_pictures(data, maize), [generate_picture(0)], weeds_rgb.CARD.tile)
+    frames = {kind: [np.ones((99, 99, 4), np.float32)] for kind in (1, 2)}
+    check_examples(weeds_rgb.CARD, FieldExamples(collages, frames, weeds_rgb.PIXEL_CM, weednet_share=0.3))
 
 
 def test_a_second_run_reads_features_from_the_cache(tmp_path):

@@ -68,6 +68,7 @@ def design_card(mosaics: Sequence[LabelledMosaic], options: ModelOptions, base: 
         name=options.name,
         classes=classes,
         extras=(CORE,) if legend.is_trees(classes) else (),
+        calibrated=card.calibrated and classes == card.classes,
         resolution_cm=resolution,
         optional=(),
         crown_pixels=0,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from ...core.inference.plan import prepare_bands
 from ...core.inference.workers import map_in_threads
 from ...core.io.legend import UNLABELLED
 from ...core.io.raster.window import Window
@@ -59,10 +60,9 @@ class _PatchReader:
     def __init__(self, index: int, mosaic: LabelledMosaic, card: Card) -> None:
         self.index = index
         self.card = card
-        self.imagery = mosaic.imagery.select_bands(card.bands)
-        self.grid = self.imagery.grid.fit_resolution(*card.resolution_cm)
+        self.grid = mosaic.imagery.grid.fit_resolution(*card.resolution_cm)
         self.labels, self.area = mosaic.place_labels(self.grid, card.classes)
-        self.gain = card.choose_gain(self.imagery.measure_level(self.grid), "")
+        self.imagery, self.gain = prepare_bands(mosaic.imagery, card, self.grid)
 
     def list_cells(self) -> list[Window]:
         """Windows that cover the labelled area without overlap, each shrunk to its part of that."""

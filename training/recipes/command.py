@@ -29,7 +29,7 @@ class Trained(NamedTuple):
 
 def run_recipe(card: Card, train: Callable[[Path, Path], Trained]) -> None:
     """Call `train(data, work)` and write its network, with `card`, as a model file in the work folder."""
-    arguments = _parse_arguments(card.name)
+    arguments = parse_arguments(card.name)
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("agriseg").setLevel(logging.INFO)
     arguments.work.mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,7 @@ def run_recipe(card: Card, train: Callable[[Path, Path], Trained]) -> None:
         add_ranges(path, (example.inputs for example in examples))
 
 
-def _parse_arguments(model: str) -> argparse.Namespace:
+def parse_arguments(model: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=f"Train the bundled model {model}.")
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("work", type=Path, help="a folder for checkpoints and the model; a second run resumes")

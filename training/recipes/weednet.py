@@ -15,8 +15,10 @@ from numpy.random import Generator
 from ...core.io.legend import UNLABELLED
 from ...core.models.channels import compute_index
 from ..augment import crop_affine
+from ..synthetic.field import LEAF_COLOURS
 from ..synthetic.paint import blend, blur, log_uniform, make_noise, soft_step
 from ..synthetic.plants import CROP, SOIL, WEED
+from ..synthetic.soil import BROWN_SOIL
 
 # A frame is rows x columns x 4. Each band is a multiple of its value on soil, so that any two frames can be mixed.
 NIR_PLANE, RED_PLANE, PLANT_PLANE, KNOWN_PLANE = range(4)
@@ -25,6 +27,7 @@ type Frames = dict[int, list[np.ndarray]]  # By the class of their plants, CROP 
 SMALLEST_CROP = 60  # Pixels of area.
 PLANT_NDVI = 0.23  # Where the crop frames' labels end.
 LEAF_RATIO = 3.1  # NIR over red on a leaf, as a multiple of that on soil.
+RAW_NIR_GAIN = 0.8  # NIR over red on soil, in the camera's raw counts.
 WEED_DIMMING = np.array([1, 0.6], np.float32)  # Of NIR and red, in proportion.
 ONE_HOT = np.eye(3, dtype=np.float32)  # A row of class probabilities for each class.
 
@@ -91,6 +94,18 @@ def draw_collage(rng: Generator, frames: Frames, size: int) -> NirTile:
     for kind in pasted_kinds:
         collage = _paste_plants(rng, collage, _cut_frame(rng, frames, kind, size, zoom), kind, zoom)
     return collage
+
+
+def draw_coloured_collage(rng: Generator, frames: Frames, size: int) -> np.ndarray:
+    """A collage as the planes of a `FieldPicture`, with made-up colours. It lends its shapes to the RGB models."""
+    bands, classes, known = draw_collage(rng, frames, size)
+    raw = bands * np.array([RAW_NIR_GAIN, 1], np.float32)
+    plants = redraw_outlines(raw, classes, RAW_NIR_GAIN, contrast=1)[..., CROP:]
+    nir, red = np.moveaxis(raw, 2, 0)
+    soil = red[..., None] * BROWN_SOIL.draw(rng)
+    leaves = nir[..., None] * LEAF_COLOURS.draw(rng)
+    leafiness = soft_step((compute_index("ndvi", {"nir": nir, "red": red}) - PLANT_NDVI) / 0.15)
+    return np.dstack([blend(soil, leaves, leafiness), plants, known])
 
 
 def redraw_outlines(bands: np.ndarray, classes: np.ndarray, nir_gain: float, contrast: float) -> np.ndarray:

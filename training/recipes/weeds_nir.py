@@ -28,6 +28,7 @@ CARD = Card(
     resolution_cm=(0.4, 1.0),
     tile=256,
     overlap=16,
+    calibrated=True,  # That gives any mosaic about the values of weedNet's raw counts.
     training_data=(
         Credit(
             "weedNet, training frames",

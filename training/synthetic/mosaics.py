@@ -20,7 +20,7 @@ CRS = "EPSG:32632"
 NORTH = 4_500_000
 ORCHARD_WEST, FIELD_WEST = 500_000, 499_990
 
-ORCHARD_SEED, FIELD_SEED = 1_000_003, 1_000_004  # Far from the seeds that models are trained on.
+ORCHARD_SEED, FIELD_SEED = 1_000_003, 1_000_108  # Far from the seeds that models are trained on.
 SIZE = 800  # Pixels a side.
 FULL_REFLECTANCE = 32768  # The 16-bit value for a reflectance of 1.
 

@@ -19,7 +19,7 @@ class Palette(NamedTuple):
 
     def draw(self, rng: Generator) -> np.ndarray:
         """One of its colours, as red, green and blue."""
-        hue = rng.uniform(*self.hue) / 360
+        hue = rng.uniform(*self.hue) / 360 % 1
         saturation = rng.uniform(*self.saturation)
         value = rng.uniform(*self.value)
         return np.array(colorsys.hsv_to_rgb(hue, saturation, value), np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ....errors import InputError
 from .bands import BandFile, assign_roles
+from .calibration import Calibration, calibrate_on_soil
 from .collar import find_collar_colour, find_collar_levels
 from .files import display_name, nodata_values, open_raster, portable_path
 from .grid import Grid
@@ -33,6 +34,7 @@ class Mosaic:
     sources: tuple[RasterSource, ...]
     grid: Grid  # The first file's.
     in_strips: bool = False  # Whether that file is stored in blocks of its full width.
+    calibration: Calibration | None = None  # If set, reading gives calibrated values instead of raw ones.
 
     @classmethod
     def open(
@@ -82,7 +84,7 @@ class Mosaic:
         return replace(self, sources=tuple(sources))
 
     def read(self, grid: Grid, window: Window) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Raw values in float32 by role, and the mask of the pixels that are valid in every file."""
+        """Values in float32 by role, and the mask of the pixels that are valid in every file."""
         with self._open_reader(grid) as read:
             return read(window)
 
@@ -106,6 +108,15 @@ class Mosaic:
         log.info("The bands are out of register; moving %s.", listing)
         return replace(self, sources=tuple(_add_shifts(source, shifts, grid) for source in self.sources))
 
+    def calibrate_bands(self, grid: Grid, roles: Sequence[str]) -> Mosaic:
+        """The mosaic with just these bands, in register and calibrated on its soil."""
+        patches = self.sample_patches(grid)
+        registered = self.register_bands(grid, patches)
+        if registered is not self:
+            patches = registered.sample_patches(grid)
+        pixels = [np.stack([bands[role][valid] for role in roles]) for bands, valid in patches]
+        return replace(registered.select_bands(roles), calibration=calibrate_on_soil(pixels, roles))
+
     def measure_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
         samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
@@ -124,7 +135,7 @@ class Mosaic:
                     values, source_valid = source.read_from(dataset, grid, window)
                     bands.update(zip(source.bands, values, strict=True))
                     valid &= source_valid
-                return bands, valid
+                return (self.calibration.apply(bands) if self.calibration else bands), valid
 
             yield read
 

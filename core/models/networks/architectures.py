@@ -13,7 +13,7 @@ from ..encoders import DINOV2
 from .attention import Cbam, SqueezeExcitation
 from .deeplab import DeepLab, LiteDeepLab
 from .dino import Dino, DinoSegmenter
-from .fcn import Fcn, FineFcn, ImprovedFcn
+from .fcn import Fcn, FineFcn, FineFcnPair, ImprovedFcn
 from .pan import FinePan, Pan
 
 # It warns that an encoder does not use the weights of its classifier.
@@ -94,6 +94,7 @@ ARCHITECTURES = {
     "fcn8s": Architecture(lambda encoder, _, outputs: Fcn(encoder, outputs), VGG),
     "improved-fcn8s": Architecture(lambda _, inputs, outputs: ImprovedFcn(inputs, outputs)),
     "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
+    "improved-fcn8s-fine-pair": Architecture(lambda _, inputs, outputs: FineFcnPair(inputs, outputs)),
     "dinov2-small": _DINO,
     "dinov2-small-colours": _DINO._replace(corrects_colours=True),
 }

@@ -77,7 +77,7 @@ class Dino(nn.Module):
     from the published file and from our model files, and from the same weights its features differ by 2 %.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int = max(LAYERS)) -> None:
         super().__init__()
         self.embeddings = _group(
             cls_token=nn.Parameter(torch.zeros(1, 1, WIDTH)),
@@ -85,7 +85,7 @@ class Dino(nn.Module):
             position_embeddings=nn.Parameter(torch.zeros(1, 1 + TRAINED_PATCHES**2, WIDTH)),
             patch_embeddings=_group(projection=nn.Conv2d(3, WIDTH, ENCODER_PATCH, stride=ENCODER_PATCH)),
         )
-        self.encoder = _group(layer=nn.ModuleList(TransformerBlock() for _ in range(max(LAYERS))))
+        self.encoder = _group(layer=nn.ModuleList(TransformerBlock() for _ in range(depth)))
         self.layernorm = nn.LayerNorm(WIDTH, eps=NORM_EPSILON)
         self.requires_grad_(False)
 
@@ -104,11 +104,11 @@ class Dino(nn.Module):
         """The class token, then a token for each patch of the grid."""
         embeddings = self.embeddings
         enlarged = interpolate(image, [ENCODER_PATCH * patches for patches in grid], mode="bilinear")
-        patches = embeddings.patch_embeddings.projection(enlarged) + self._resize_positions(grid)
+        patches = embeddings.patch_embeddings.projection(enlarged) + self.resize_positions(grid)
         class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]
         return torch.cat([class_token.expand(len(image), -1, -1), patches.flatten(2).mT], dim=1)
 
-    def _resize_positions(self, grid: list[int]) -> Tensor:
+    def resize_positions(self, grid: list[int]) -> Tensor:
         """The patches' position embeddings, as (1, WIDTH, *grid).
 
         The bicubic resizing is written as two matrix products, since OpenVINO takes seconds to fold the operator.

@@ -8,6 +8,7 @@ from ..channels import RGB
 from .architectures import ARCHITECTURES
 from .colours import correct_by_colour
 from .dino import DinoSegmenter
+from .greenness import correct_by_greenness
 from .layers import replace_blue, standardize
 
 
@@ -20,6 +21,7 @@ class Segmenter(nn.Module):
         self.body = architecture.build(len(card.channels), card.outputs, pretrained)
         maps_crowns = len(card.classes) == 2 and card.extras == (CORE,)
         self.corrects_colours = architecture.corrects_colours and len(card.channels) == 3 and maps_crowns
+        self.calibrated_channels = card.channels if card.calibrated else ()
         self.hides_blue = architecture.hides_blue and card.channels == RGB
 
     def forward(self, channels: Tensor) -> Tensor:
@@ -29,9 +31,11 @@ class Segmenter(nn.Module):
 
     def correct_outlines(self, logits: Tensor, channels: Tensor) -> Tensor:
         """Correct the outlines by the tile's colours. Not in training, or the network would lean on that."""
-        if self.training or not self.corrects_colours:
+        if self.training:
             return logits
-        return correct_by_colour(logits, standardize(channels))
+        if self.calibrated_channels:
+            return correct_by_greenness(logits, channels, self.calibrated_channels)
+        return correct_by_colour(logits, standardize(channels)) if self.corrects_colours else logits
 
     @property
     def trainable(self) -> nn.Module:

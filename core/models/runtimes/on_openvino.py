@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,31 +50,45 @@ class OpenVinoRuntime:
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
     def _compile(self, precision: Precision, variant: str = "") -> openvino.CompiledModel:
-        """A bundled model is compiled once, and cached. A `variant` gets a place of its own in the cache."""
-        settings = {
-            "NUM_STREAMS": self.threads,
-            "INFERENCE_NUM_THREADS": self.threads,
-            "INFERENCE_PRECISION_HINT": precision.floats,
-            "ENABLE_CPU_PINNING": False,
-            "ENABLE_HYPER_THREADING": True,  # Otherwise half of a laptop's threads would wait for a stream.
-            "SCHEDULING_CORE_TYPE": "ANY_CORE",
-        }
-        cached = home() / "compiled" / f"{self.model.name}{variant}.{self._cache_key(precision, settings)}"
-        with suppress(OSError, RuntimeError):  # It is missing, or damaged.
-            return self.core.import_model(io.BytesIO(cached.read_bytes()), "CPU", settings)
-        compiled = self.core.compile_model(_prepare_graph(self.model, precision), "CPU", settings)
-        if self.model.name:
-            with suppress(OSError):
-                _write_cache(cached, compiled)
-        return compiled
+        return compile_model(self.core, self.model, _prepare_graph, precision, self.threads, variant)
 
-    def _cache_key(self, precision: Precision, settings: Mapping[str, object]) -> str:
-        """A hash of everything that the compiled model depends on."""
-        processor = self.core.get_property("CPU", "FULL_DEVICE_NAME")
-        isa_limits = [os.environ.get(name) for name in ISA_LIMITS]
-        machine = (openvino.__version__, processor, *isa_limits)
-        description = repr((__version__, self.model.digest, precision, settings, machine))
-        return hashlib.sha256(description.encode()).hexdigest()[:16]
+
+def compile_model(
+    core: openvino.Core,
+    model: Model,
+    prepare: Callable[[Model, Precision], openvino.Model],
+    precision: Precision,
+    threads: int,
+    variant: str = "",
+) -> openvino.CompiledModel:
+    """A bundled model is compiled once, and cached. A `variant` gets a place of its own in the cache."""
+    settings = {
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": precision.floats,
+        "ENABLE_CPU_PINNING": False,
+        "ENABLE_HYPER_THREADING": True,  # Otherwise half of a laptop's threads would wait for a stream.
+        "SCHEDULING_CORE_TYPE": "ANY_CORE",
+    }
+    cached = home() / "compiled" / f"{model.name}{variant}.{_make_cache_key(core, model, precision, settings)}"
+    with suppress(OSError, RuntimeError):  # It is missing, or damaged.
+        return core.import_model(io.BytesIO(cached.read_bytes()), "CPU", settings)
+    compiled = core.compile_model(prepare(model, precision), "CPU", settings)
+    if model.name:
+        with suppress(OSError):
+            _write_cache(cached, compiled)
+    return compiled
+
+
+def _make_cache_key(
+    core: openvino.Core, model: Model, precision: Precision, settings: Mapping[str, object]
+) -> str:
+    """A hash of everything that the compiled model depends on."""
+    processor = core.get_property("CPU", "FULL_DEVICE_NAME")
+    isa_limits = [os.environ.get(name) for name in ISA_LIMITS]
+    machine = (openvino.__version__, processor, *isa_limits)
+    description = repr((__version__, model.digest, precision, settings, machine))
+    return hashlib.sha256(description.encode()).hexdigest()[:16]
 
 
 def _prepare_graph(model: Model, precision: Precision) -> openvino.Model:

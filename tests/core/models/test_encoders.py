@@ -39,7 +39,7 @@ def test_offline_the_message_names_the_bundled_model_and_a_folder_serves(offline
     folder = Path(downloaded).parent
     assert offline("models", "--fetch", folder).returncode == 0
     assert offline(*mapping).returncode == 0
-    (whole,) = tmp_path.glob("home/models/*")
+    (whole,) = tmp_path.glob("home/models/trees-*")
     assert catalog.load(whole).graph == catalog.load("trees").graph
 
 

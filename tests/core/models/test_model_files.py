@@ -37,6 +37,7 @@ def test_the_bundled_models_leave_room_in_the_plugin_zip():
     ("change", "cause"),
     [
         ({"format": FORMAT + 1}, "newer AgriSeg"),
+        ({"calibrated": 1}, "calibrated"),
         ({"tile": 7}, "tile"),
         ({"channels": ["thermal"]}, "channels"),
         ({"resolution_cm": "fine"}, "Cannot use"),
@@ -72,3 +73,14 @@ def test_a_card_of_format_1_still_opens():
         '"scores": {"olive": {"f1": 0.5}}, "format": 1}'
     )
     assert (card.bands, card.outputs, card.training_data[0].terms) == (("red", "nir"), 3, "c")
+
+
+def test_a_card_of_format_2_still_opens():
+    """Users keep model files, so this text must never be edited to suit the code."""
+    card = Card.from_json(
+        '{"name": "m", "description": "", "architecture": "pan-densenet121-fine",'
+        '"channels": ["nir", "red", "ndvi"], "extras": [],'
+        '"classes": ["soil", "crop", "weed"], "resolution_cm": [0.4, 1.0], "tile": 256, "overlap": 16,'
+        '"optional": [], "crown_pixels": 0, "brightness": 0.4, "training_data": [], "scores": {}, "format": 2}'
+    )
+    assert (card.bands, card.calibrated) == (("nir", "red"), False)

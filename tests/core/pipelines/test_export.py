@@ -7,6 +7,7 @@ import pytest
 import rasterio
 
 from agriseg import map_trees
+from agriseg.core.io.raster.calibration import calibrate_on_soil
 from agriseg.core.io.raster.radiometry import typical_level
 from agriseg.core.models import catalog
 from agriseg.core.models.runtimes import runtime
@@ -42,7 +43,10 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     (port,) = session.get_inputs()
     assert (port.shape, port.type) == (list(raw.shape), "tensor(float)")
     (found,) = session.run(None, {port.name: raw / 255})
-    inputs = card.make_input(bands, np.ones(raw.shape[2:], bool), card.brightness / typical_level(raw))
+    gain = card.brightness / typical_level(raw)
+    if card.calibrated:
+        bands, gain = calibrate_on_soil([raw.reshape(len(bands), -1)], list(bands)).apply(bands), 1
+    inputs = card.make_input(bands, np.ones(raw.shape[2:], bool), gain)
     own = runtime.start(model, "cpu", 1)(inputs[None])[:, : len(card.classes)]
     assert found.shape == own.shape and found.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert (found.argmax(axis=1) == own.argmax(axis=1)).mean() > 0.99

@@ -6,8 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agriseg import map_weeds
+from agriseg.core.weeds.close_look import NO_DESCRIPTIONS
 from agriseg.core.weeds.crop_rows import find_crop_rows
-from agriseg.core.weeds.evidence import weigh_row_evidence
+from agriseg.core.weeds.evidence import weigh_evidence
+from agriseg.core.weeds.plants import Plants
+from agriseg.core.weeds.position import weigh_position
 
 
 def sow_rows(seed, angle, gap, pixel=0.03, size=260):
@@ -33,11 +36,40 @@ def test_scattered_plants_make_no_rows(seed):
     assert find_crop_rows(plants, np.ones_like(plants), 0.03).clarity == 0
 
 
+def make_plants(cover, crop_share=0.5, valid=None):
+    crop, weed = (np.uint8(cover * share * 254) for share in (crop_share, 1 - crop_share))
+    return Plants.find(crop, weed, np.ones(cover.shape, bool) if valid is None else valid, pixel_cm=3)
+
+
 def test_a_sure_network_and_a_closed_crop_are_left_alone():
-    plants, _ = sow_rows(0, 1, 0.5)
-    ones = np.ones_like(plants)
-    assert not weigh_row_evidence(plants, plants * 0, ones, doubt=0.1, pixel_m=0.03, read_bands=list).any()
-    assert not weigh_row_evidence(ones / 2, ones / 2, ones, doubt=1, pixel_m=0.03, read_bands=list).any()
+    cover, _ = sow_rows(0, 1, 0.5)
+    sure = make_plants(cover, crop_share=1)
+    verdict = weigh_evidence(sure, sure.cover[:, None], NO_DESCRIPTIONS, use_rows=True)
+    assert verdict.odds == pytest.approx(sure.odds, abs=1e-3)
+    closed = make_plants(np.ones_like(cover))
+    assert not weigh_position(closed, closed.odds).odds.any()
+
+
+def test_separate_pieces_of_ground_have_rows_of_their_own():
+    (left, left_off), (right, right_off) = sow_rows(0, 0.2, 0.5), sow_rows(1, 1.3, 0.6)
+    valid = np.ones((260, 520), bool)
+    valid[:, 258:262] = False
+    plants = make_plants(np.hstack([left, right]) * valid, valid=valid)
+    odds = weigh_position(plants, plants.odds).odds
+    off = np.hstack([left_off, right_off])[plants.places]
+    assert (odds[off < 0.03] > 0).mean() > 0.95 and (odds[off > 0.15] < 0).mean() > 0.95
+
+
+@given(st.integers(0, 10**6))
+def test_evidence_spreads_through_a_plant_and_no_further(seed):
+    cover = np.zeros((9, 20), np.float32)
+    cover[2:6, 2:6] = cover[2:6, 10:14] = 1
+    plants = make_plants(cover)
+    is_left = plants.places[1] < 8
+    evidence = np.random.default_rng(seed).normal(0, 1, len(is_left)) * is_left
+    spread = plants.spread(evidence)
+    assert not spread[~is_left].any()
+    assert spread[is_left].std() < 0.75 * evidence[is_left].std()
 
 
 @pytest.fixture
