@@ -94,7 +94,7 @@ ARCHITECTURES = {
     "fcn8s": Architecture(lambda encoder, _, outputs: Fcn(encoder, outputs), VGG),
     "improved-fcn8s": Architecture(lambda _, inputs, outputs: ImprovedFcn(inputs, outputs)),
     "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
-    "improved-fcn8s-fine-pair": Architecture(lambda _, inputs, outputs: FineFcnPair(inputs, outputs)),
     "dinov2-small": _DINO,
     "dinov2-small-colours": _DINO._replace(corrects_colours=True),
+    "improved-fcn8s-fine-pair": Architecture(lambda _, inputs, outputs: FineFcnPair(inputs, outputs)),
 }

@@ -19,7 +19,7 @@ from agriseg import InputError, map_trees, map_weeds
 from agriseg.core.inference import run, tiling, workers
 from agriseg.core.io import staging
 from agriseg.core.polygonize import class_raster
-from agriseg.core.weeds import decide
+from agriseg.core.weeds import cells
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_results_do_not_depend_on_blocks_or_workers_and_areas_add_up(
             (tiling, "CORES", cores),
             (tiling, "BLOCK_VALUES", tiles * 64 * 64 * 2),
             (class_raster, "BLOCK_SIDE", block),
-            (decide, "MAX_CELL", block),
+            (cells, "MAX_CELL", block),
         ):
             patch.setattr(module, name, value)
         trees, weeds, *totals = map_both()
