@@ -16,6 +16,8 @@ from .close_look import Descriptions
 from .plants import Plants
 from .position import weigh_position
 
+COARSEST_SQUARE_M = 0.05  # Coarser squares show neither single plants nor rows.
+
 # The models' doubt, as `measure_doubt` gives it.
 FAMILIAR_DOUBT = 0.25  # On fields like those they know. Up to here, the field's own evidence does not count.
 STRANGE_DOUBT = 0.42  # On strange fields. From here on, it counts in full.
@@ -43,6 +45,8 @@ class Verdict(NamedTuple):
 
 def weigh_evidence(plants: Plants, looks: np.ndarray, described: Descriptions, use_rows: bool) -> Verdict:
     """`looks` are features of size and colour, as (squares, features)."""
+    if plants.square_m > COARSEST_SQUARE_M:
+        return Verdict(plants.odds, np.zeros_like(plants.odds))
     models = plants.odds.copy()
     models[described.numbers] += described.odds
     models = plants.spread(models)

@@ -10,8 +10,7 @@ from scipy.special import expit
 from .crop_rows import find_crop_rows
 from .plants import Plants
 
-COARSEST_SQUARE_M = 0.05  # Coarser squares show no rows.
-SMALLEST_GROUND_M2 = 0.6  # Nor does less ground.
+SMALLEST_GROUND_M2 = 0.6  # Less ground shows no rows.
 AMPLE_GROUND_M2 = 12  # The rows on less ground than this count for less.
 CLOSED_COVER = 0.7  # A crop that covers more than this share of the ground hides its rows.
 
@@ -47,7 +46,7 @@ def weigh_position(plants: Plants, crop_odds: np.ndarray) -> Position:
         ground_m2 = piece.sum() * plants.square_m**2
         cover = plants.cover_map[box] * piece
         is_open = 0 < cover.sum() < CLOSED_COVER * piece.sum()
-        if not is_open or ground_m2 < SMALLEST_GROUND_M2 or plants.square_m > COARSEST_SQUARE_M:
+        if not is_open or ground_m2 < SMALLEST_GROUND_M2:
             continue
         evened = _even_out(sown[box] * piece, plants.square_m)
         rows = find_crop_rows(evened, piece.astype(np.float32), plants.square_m, plants.radius * plants.square_m)

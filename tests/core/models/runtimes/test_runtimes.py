@@ -21,6 +21,9 @@ def generate_tiles(card):
     if "canopy" in card.classes:
         return np.moveaxis(generate_orchard(2_000_000, card.tile).image, 2, 0)[None] / np.float32(255)
     bands = dict(zip(BANDS, np.moveaxis(generate_field(2_000_000, card.tile).image, 2, 0), strict=True))
+    if card.calibrated:
+        pixels = np.stack([bands[role].ravel() for role in card.bands])
+        bands = calibrate_on_soil([pixels], card.bands).apply(bands)
     return card.make_input(bands, np.ones((card.tile, card.tile), bool), 1)[None]
 
 
