@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from agriseg import InputError
+from agriseg.core.io.raster.calibration import calibrate_on_soil
 from agriseg.core.models import catalog
 from agriseg.core.models.runtimes import runtime
 from agriseg.core.models.runtimes.on_torch import TorchRuntime, find_gpus
