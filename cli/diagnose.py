@@ -54,10 +54,11 @@ def _self_test(device: str) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         canopy = write_orchard(folder / "orchard.tif").crowns > 0
-        weed = write_field(folder / "field.tif").classes == 2
+        plants = write_field(folder / "field.tif").classes > 0
         trees = map_trees(folder / "orchard.tif", folder / "trees.shp", model="trees-fast", device=device)
-        weeds = map_weeds(folder / "field.tif", folder / "weeds.gpkg", device=device)
-        for truth, result in ((canopy, trees), (weed, weeds)):
+        # As fallow, the field needs no describer, and so no download.
+        weeds = map_weeds(folder / "field.tif", folder / "weeds.gpkg", fallow=True, device=device)
+        for truth, result in ((canopy, trees), (plants, weeds)):
             if not 0.7 < result.cover_pct / (100 * truth.mean()) < 1.4:
                 raise InputError(
                     f"The self-test mapped {result.cover_pct:.1f} % cover where there is "

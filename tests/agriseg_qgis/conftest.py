@@ -50,6 +50,7 @@ def demo(tmp_path_factory, plugin):
     for words in (
         "demo .",
         "trees orchard.tif --model trees-fast -o fast.gpkg",
+        "weeds field.tif --bands red,-,-,nir -o colourless.gpkg",  # The describer has no say here.
         "segment field.tif --model weeds-nir -o segmented.tif",
         "vectorize segmented.tif -o patches.gpkg",
         "vectorize segmented.tif -o ones.gpkg --values 1",
@@ -64,5 +65,5 @@ def expected(demo):
     """How many features the command line found."""
     return {
         name: QgsVectorLayer(str(demo / f"{name}.gpkg")).featureCount()
-        for name in ("trees", "fast", "weeds", "crop", "patches", "ones")
+        for name in ("trees", "fast", "weeds", "colourless", "crop", "patches", "ones")
     }

@@ -109,7 +109,7 @@ def test_a_layer_for_each_band(demo, expected, tmp_path):
     for band, name in ((1, "red"), (4, "nir")):
         gdal.Translate(tmp_path / f"{name}.tif", demo / "field.tif", bandList=[band])
     results = run("mapweeds", INPUT=str(tmp_path / "red.tif"), MORE_BANDS=[str(tmp_path / "nir.tif")])
-    assert results["COUNT"] == expected["weeds"]
+    assert results["COUNT"] == expected["colourless"]
 
 
 def test_bands_from_lists_from_a_sensor_or_from_a_layer_each(demo, expected, tmp_path):
@@ -128,7 +128,7 @@ def test_bands_from_lists_from_a_sensor_or_from_a_layer_each(demo, expected, tmp
         {"INPUT": stack, "SENSOR": "sequoia"},
         {"INPUT": a, "RED_LAYER": a, "NIR_LAYER": b},
     ):
-        assert run("mapweeds", **picks)["COUNT"] == expected["weeds"]
+        assert run("mapweeds", **picks)["COUNT"] == expected["colourless"]
     with pytest.raises(QgsProcessingException, match="another role"):
         run("mapweeds", INPUT=stack, RED_BAND=2, NIR_BAND=2)
 
