@@ -103,7 +103,7 @@ def test_a_ready_python_is_tested_and_used(demo, expected, request, tmp_path):
     try:
         assert run("setup", feedback, PYTHON=ready, WHEELS=str(tmp_path))["ENGINE"] == ready
         assert "use --model trees-fast" in feedback.textLog() and not (home / "engine").exists()
-        assert run("mapweeds", INPUT=str(demo / "field.tif"), OUTPUT="memory:")["COUNT"] == expected["colourless"]
+        assert run("mapweeds", INPUT=str(demo / "field.tif"), OUTPUT="memory:")["COUNT"] == expected["weeds"]
     finally:
         ProcessingConfig.setSettingValue("AGRISEG_PYTHON", "")
 
