@@ -66,10 +66,8 @@ class Plan:
 
 def prepare_bands(mosaic: Mosaic, card: Card, grid: Grid) -> tuple[Mosaic, float]:
     """The mosaic with the card's bands, and the gain that brings their values to those that its network knows."""
-    selected = mosaic.select_bands(card.bands)
-    level = selected.measure_level(grid)
-    if not level:
-        log.warning("The mosaic has no valid pixels.")
     if card.calibrated:
         return mosaic.calibrate_bands(grid, card.bands), 1.0
+    selected = mosaic.select_bands(card.bands)
+    level = selected.measure_level(grid)
     return selected, card.choose_gain(level, selected.sources[0].dtype)

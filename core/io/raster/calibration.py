@@ -21,6 +21,7 @@ DARK_LEVEL = 0.08
 PATCH_PIXELS = 4096  # About this many of a patch's pixels are used.
 FEWEST_PIXELS = 16
 SOIL_SHARE = 0.4  # The least green pixels of a patch are taken as its soil.
+LEAST_ROUGHNESS = 1e-3  # The soil's deviation over its mean. Compression can leave smooth soil with none.
 ROUNDS = 3  # Of choosing the soil, and fitting the line to it.
 
 # A patch's skew is how far its greenest pixels lie above the soil's limit, over how far the least green lie below.
@@ -103,16 +104,15 @@ def weigh_greenness(roles: Sequence[str]) -> np.ndarray:
 
 
 def _find_soil(patch: np.ndarray, band_weights: np.ndarray) -> _Soil | None:
-    """None if the patch is too small, or if it has no texture to fit a line to."""
+    """None if the patch is too small, or if one of its bands has a single value."""
     stride = patch.shape[1] // PATCH_PIXELS | 1  # Odd, so that it does not keep to the same columns.
     values = patch[:, ::stride].astype(float)
-    if values.shape[1] < FEWEST_PIXELS:
+    if values.shape[1] < FEWEST_PIXELS or not np.ptp(values, axis=1).all():
         return None
     soil = values
     for _ in range(ROUNDS):
-        if not np.ptp(soil, axis=1).all():
-            return None
-        mean, deviation = soil.mean(axis=1), soil.std(axis=1)
+        mean = soil.mean(axis=1)
+        deviation = np.maximum(soil.std(axis=1), LEAST_ROUGHNESS * np.abs(mean) + 1e-12)
         greenness = (band_weights / deviation) @ values
         lowest, limit, highest = np.quantile(greenness, SKEW_QUANTILES)
         soil = values[:, greenness <= limit]

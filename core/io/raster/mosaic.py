@@ -26,6 +26,8 @@ from .window import Window
 
 log = logging.getLogger(__name__)
 
+EMPTY_WARNING = "The mosaic has no valid pixels."
+
 
 @dataclass(frozen=True)
 class Mosaic:
@@ -111,6 +113,8 @@ class Mosaic:
     def calibrate_bands(self, grid: Grid, roles: Sequence[str]) -> Mosaic:
         """The mosaic with just these bands, in register and calibrated on its soil."""
         patches = self.sample_patches(grid)
+        if not patches:
+            log.warning(EMPTY_WARNING)
         registered = self.register_bands(grid, patches)
         if registered is not self:
             patches = registered.sample_patches(grid)
@@ -120,7 +124,10 @@ class Mosaic:
     def measure_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""
         samples = [band for source in self.sources for band in sample_valid_pixels(source, grid)]
-        return float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
+        level = float(np.mean([typical_level(band) if band.size else 0 for band in samples]))
+        if not level:
+            log.warning(EMPTY_WARNING)
+        return level
 
     @contextmanager
     def _open_reader(self, grid: Grid) -> Iterator[Read]:

@@ -60,3 +60,10 @@ def test_leaves_get_the_same_ndvi_on_smooth_and_on_rough_soil():
 
 def test_ground_with_no_texture_is_soil():
     assert (calibrate([np.full((3, 500), 77.0)], RGB) == SOIL_LEVEL).all()
+
+
+def test_plants_stay_green_on_soil_of_one_colour():
+    patch = make_patch(np.random.default_rng(0), RGB)
+    patch[:, 200:] = np.reshape(SOIL[RGB], (3, 1))
+    red, green, blue = calibrate([patch], RGB)[:, :200].mean(axis=1)
+    assert green > 1.2 * max(red, blue) > 0
