@@ -41,12 +41,13 @@ LOWEST_EXPONENT = -30  # A Gaussian's tail ends at e to this power, well short o
 class CropRows:
     clarity: float  # From 0 for no rows, to 1.
     nearness: np.ndarray  # The log of how much denser plants are in line with a pixel than to its sides.
+    length: np.ndarray  # The share of the line through a pixel that has data.
 
 
 def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float, radius_m: float = 0) -> CropRows:
     """`cover` is how much plant each pixel holds, and `valid` the share of it that has data.
 
-    Both are float32 of shape (rows, columns), as is the result's `nearness`.
+    Both are float32 of shape (rows, columns), as are the result's arrays.
     `radius_m` is that of the crop's plants.
     """
     height, width = cover.shape
@@ -72,17 +73,16 @@ def find_crop_rows(cover: np.ndarray, valid: np.ndarray, pixel_m: float, radius_
     line = ALONG_M * _gaussian_response(ALONG_M, along) - hole_m * _gaussian_response(hole_m, along)
     line /= ALONG_M - hole_m
 
-    def average_along_rows(sigma_across_m: float) -> np.ndarray:
-        """Normalized convolution: the mean cover of the valid ground under a filter."""
+    def average_along_rows(sigma_across_m: float) -> tuple[np.ndarray, np.ndarray]:
+        """Normalized convolution: the mean cover of the valid ground under a filter, and that ground's share."""
         response = line * _gaussian_response(sigma_across_m, across)
         total = fft.irfft2(cover_spectrum * response, padded_shape)[:height, :width]
-        weight = fft.irfft2(valid_spectrum * response, padded_shape)[:height, :width]
-        return np.maximum(total, 0) / np.maximum(weight, MIN_VALID_SHARE) + BASE_COVER
+        valid_share = fft.irfft2(valid_spectrum * response, padded_shape)[:height, :width]
+        return np.maximum(total, 0) / np.maximum(valid_share, MIN_VALID_SHARE) + BASE_COVER, valid_share
 
-    in_line = average_along_rows(max(NARROW_M, NARROW_RADII * radius_m))
-    all_around = average_along_rows(max(WIDE_M, WIDE_RADII * radius_m))
-    nearness = np.log(in_line / all_around)
-    return CropRows(float(clarity), nearness)
+    in_line, length = average_along_rows(max(NARROW_M, NARROW_RADII * radius_m))
+    all_around, _ = average_along_rows(max(WIDE_M, WIDE_RADII * radius_m))
+    return CropRows(float(clarity), np.log(in_line / all_around), length)
 
 
 def _gaussian_response(sigma_m: float, frequencies: np.ndarray) -> np.ndarray:

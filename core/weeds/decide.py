@@ -127,9 +127,9 @@ class CellClassifier:
 
         left, top, right, _ = cell.relative_to(around)
         rows, columns = np.divmod(pixels, right - left)
-        places = (top + rows) // side, (left + columns) // side
-        correction = verdict.odds - DETAIL * plants.odds
-        return plants.draw_map(correction)[places], plants.draw_map(verdict.row_clarity)[places]
+        rows, columns = top + rows, left + columns
+        correction = plants.interpolate(verdict.odds - DETAIL * plants.odds, side, rows, columns)
+        return correction, plants.draw_map(verdict.row_clarity)[rows // side, columns // side]
 
     def _describe(self, plants: Plants, around: Window, cell: Window) -> Descriptions:
         """The describer sees only the squares of the cell itself."""

@@ -7,33 +7,28 @@ to the other plants. Weeds grow in the rows too, so that counts only as far as t
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.special import expit
 
 from .appearance import learn_odds
 from .close_look import Descriptions
-from .plants import Plants
-from .position import weigh_position
+from .oddness import weigh_oddness
+from .plants import Plants, weighted_quantile
+from .position import Position, weigh_position
 
 COARSEST_SQUARE_M = 0.05  # Coarser squares show neither single plants nor rows.
 
 # The models' doubt, as `measure_doubt` gives it.
-FAMILIAR_DOUBT = 0.25  # On fields like those they know. Up to here, the field's own evidence does not count.
-STRANGE_DOUBT = 0.42  # On strange fields. From here on, it counts in full.
+FAMILIAR_DOUBT = 0.15  # On fields like those they know. Up to here, the field's own evidence does not count.
+STRANGE_DOUBT = 0.35  # On strange fields. From here on, it counts in full.
+LEAST_CROP_ODDS = 0.3  # For the usual plant in clear rows.
 
 # The verdict on a strange field.
-MODEL_WEIGHT = 0.15
+MODEL_WEIGHT = 0.25
 APPEARANCE_WEIGHT = 0.4
 POSITION_WEIGHT = 0.8
 WEED_BIAS = -0.25  # A missed weed costs more than a false one.
 FEWEST_SQUARES = 50  # It takes this many to learn from.
-
-# A crop is uniform, so a plant that is unlike most in the rows is a weed, wherever it stands.
-WEEDINESS_WEIGHT = 0.6  # Of the log odds by which the models find it weedier than those.
-SIZE_SIGMA = 2  # Squares. A plant's size is the logarithm of its cover, after this blur.
-USUAL_SIZE_RANGE = 0.7  # Sizes this far below the rows' median are still usual.
-SMALLNESS_WEIGHT = 2.5
 
 
 class Verdict(NamedTuple):
@@ -44,7 +39,7 @@ class Verdict(NamedTuple):
 
 
 def weigh_evidence(plants: Plants, looks: np.ndarray, described: Descriptions, use_rows: bool) -> Verdict:
-    """`looks` are features of size and colour, as (squares, features)."""
+    """`looks` are features of colour, as (squares, features)."""
     if plants.square_m > COARSEST_SQUARE_M:
         return Verdict(plants.odds, np.zeros_like(plants.odds))
     models = plants.odds.copy()
@@ -54,12 +49,16 @@ def weigh_evidence(plants: Plants, looks: np.ndarray, described: Descriptions, u
         return Verdict(models, np.zeros_like(models))
 
     position = weigh_position(plants, models)
+    models = _admit_unknown_crop(plants, models, position)
+    strangeness = float(np.interp(measure_doubt(models, plants.cover), (FAMILIAR_DOUBT, STRANGE_DOUBT), (0, 1)))
+    if not strangeness:
+        return Verdict(models, position.clarity)
+
     appearance = _weigh_appearance(plants, looks, described, labels=models + position.odds)
     on_strange_field = MODEL_WEIGHT * models + APPEARANCE_WEIGHT * appearance + POSITION_WEIGHT * position.odds
     on_strange_field += WEED_BIAS * position.clarity
-    on_strange_field += _weigh_oddness(plants, models, in_row=position.odds > 0)
-    strangeness = np.interp(measure_doubt(models, plants.cover), (FAMILIAR_DOUBT, STRANGE_DOUBT), (0, 1))
-    return Verdict(models + float(strangeness) * (plants.spread(on_strange_field) - models), position.clarity)
+    on_strange_field += weigh_oddness(plants, models, position)
+    return Verdict(models + strangeness * (plants.spread(on_strange_field) - models), position.clarity)
 
 
 def measure_doubt(odds: np.ndarray, weights: np.ndarray) -> float:
@@ -68,19 +67,16 @@ def measure_doubt(odds: np.ndarray, weights: np.ndarray) -> float:
     return float(np.average(4 * probability * (1 - probability), weights=weights))
 
 
-def _weigh_oddness(plants: Plants, model_odds: np.ndarray, in_row: np.ndarray) -> np.ndarray:
-    """Log odds of 0 or less, for being weedier or much smaller than most plants in the rows."""
+def _admit_unknown_crop(plants: Plants, model_odds: np.ndarray, position: Position) -> np.ndarray:
+    """Most of what stands in rows was sown. If the models call it weed, they do not know this crop.
+
+    All their odds are then raised together, which keeps their order and leaves the models in doubt.
+    """
+    in_row = position.odds > 0
     if not in_row.any():
-        return np.zeros_like(model_odds)
-
-    def find_usual(values: np.ndarray) -> float:
-        return float(np.quantile(values[in_row], 0.5, weights=plants.cover[in_row], method="inverted_cdf"))
-
-    blurred = cv2.GaussianBlur(plants.cover_map, (0, 0), SIZE_SIGMA)
-    size = plants.spread(np.log(blurred[plants.places]))
-    weediness = np.maximum(min(find_usual(model_odds), 0) - model_odds, 0)
-    smallness = np.maximum(find_usual(size) - USUAL_SIZE_RANGE - size, 0)
-    return -WEEDINESS_WEIGHT * weediness - SMALLNESS_WEIGHT * smallness
+        return model_odds
+    usual = weighted_quantile(model_odds[in_row], plants.cover[in_row], 0.5)
+    return model_odds + max(LEAST_CROP_ODDS - usual, 0) * position.clarity
 
 
 def _weigh_appearance(

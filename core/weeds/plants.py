@@ -76,6 +76,14 @@ class Plants:
         drawn[self.places] = values
         return drawn
 
+    def interpolate(self, values: np.ndarray, side: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Bilinear values at some pixels, with `side` of them to a square. Each square counts by its cover."""
+        total, cover = (
+            cv2.resize(self.draw_map(np.asarray(each, np.float32)), None, fx=side, fy=side)[rows, columns]
+            for each in (values * self.cover, self.cover)
+        )
+        return total / np.maximum(cover, 1e-9)
+
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The mean of `values` over each square's plant, by a random walk along the links."""
         for _ in range(WALK_STEPS + round(min(self.radius, WIDEST_WALK) ** 2 * STEPS_PER_SQUARE)):
@@ -106,3 +114,7 @@ class Plants:
 def average_squares(plane: np.ndarray, side: int) -> np.ndarray:
     rows, columns = plane.shape
     return cv2.resize(plane, (columns // side, rows // side), interpolation=cv2.INTER_AREA)
+
+
+def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))

@@ -8,14 +8,14 @@ from scipy import ndimage
 from scipy.special import expit
 
 from .crop_rows import find_crop_rows
-from .plants import Plants
+from .plants import Plants, weighted_quantile
 
 SMALLEST_GROUND_M2 = 0.6  # Less ground shows no rows.
 AMPLE_GROUND_M2 = 12  # The rows on less ground than this count for less.
 CLOSED_COVER = 0.7  # A crop that covers more than this share of the ground hides its rows.
 
 # The map in which rows are looked for.
-WEED_WEIGHT = 0.3  # What is taken for weed counts this much of what is taken for crop.
+WEED_WEIGHT = 0.2  # What is taken for weed counts this much of what is taken for crop.
 PATCH_M = 0.8  # The side of the square over which cover is evened out.
 NEUTRAL_COVER = 0.1  # Denser patches are dimmed, and sparser ones brightened.
 COVER_OFFSET = 0.03  # Added to a patch's cover, which bounds the brightening.
@@ -23,6 +23,7 @@ EVENING_POWER = 0.6  # At 1, all patches would come out about equally dense.
 
 ROW_QUANTILE = 0.75  # This quantile of the plants' nearness stands for the rows' own.
 NEUTRAL_NEARNESS = 0.35  # At this share of the rows' own nearness, position speaks for neither kind.
+AMPLE_LENGTH_QUANTILE = 0.7  # Of the lengths of ground along the rows. Position counts less on shorter ones.
 ODDS_PER_NEARNESS = 5.5
 MAX_ODDS_IN_ROW = 3.0  # The limit is lower here, since weeds grow in the rows too.
 MAX_ODDS_OFF_ROW = 5.0
@@ -50,10 +51,11 @@ def weigh_position(plants: Plants, crop_odds: np.ndarray) -> Position:
             continue
         evened = _even_out(sown[box] * piece, plants.square_m)
         rows = find_crop_rows(evened, piece.astype(np.float32), plants.square_m, plants.radius * plants.square_m)
-        in_rows = np.quantile(
-            rows.nearness[cover > 0], ROW_QUANTILE, weights=cover[cover > 0], method="inverted_cdf"
-        )
-        odds[box][piece] = ODDS_PER_NEARNESS * (rows.nearness[piece] - NEUTRAL_NEARNESS * max(in_rows, 0))
+        in_rows = weighted_quantile(rows.nearness[cover > 0], cover[cover > 0], ROW_QUANTILE)
+        nearness = rows.nearness[piece] - NEUTRAL_NEARNESS * max(in_rows, 0)
+        # In a corner, a row is too short to be seen.
+        length = rows.length[piece] / np.quantile(rows.length[piece], AMPLE_LENGTH_QUANTILE)
+        odds[box][piece] = ODDS_PER_NEARNESS * nearness * length.clip(0, 1)
         clarity[box][piece] = rows.clarity
         weight[box][piece] = min(ground_m2 / AMPLE_GROUND_M2, 1) ** 0.5
 

@@ -50,6 +50,35 @@ def test_a_sure_network_and_a_closed_crop_are_left_alone():
     assert not weigh_position(closed, closed.odds).odds.any()
 
 
+def judge(plants):
+    return weigh_evidence(plants, np.ones((len(plants.odds), 1)), NO_DESCRIPTIONS, use_rows=True).odds
+
+
+def test_rows_are_crop_even_if_the_network_is_sure_that_they_are_weed():
+    cover, off = sow_rows(0, 1, 0.5)
+    plants = make_plants(cover, crop_share=0.01)
+    odds, off = judge(plants), off[plants.places]
+    assert (odds[off < 0.03] > 0).mean() > 0.9 and (odds[off > 0.15] < 0).mean() > 0.95
+
+
+def test_a_plant_that_dwarfs_the_crop_is_a_weed_even_in_a_row():
+    cover = np.zeros((260, 260), np.float32)
+    cover[::2, 10::20] = 0.6
+    cover[100:109, 106:115] = 1
+    plants = make_plants(cover, crop_share=0.7)
+    odds = plants.draw_map(judge(plants))
+    assert (odds[101:108, 107:114] < 0).all() and (odds[:90][cover[:90] > 0] > 0).all()
+
+
+def test_position_counts_less_in_a_corner_where_rows_are_short():
+    cover, off = sow_rows(0, np.pi / 4, 0.5)
+    plants = make_plants(cover)
+    odds = weigh_position(plants, plants.odds).odds
+    along_diagonal, in_row = np.add(*plants.places), off[plants.places] < 0.03
+    in_corner, in_middle = along_diagonal < 50, np.abs(along_diagonal - 260) < 30
+    assert odds[in_row & in_corner].mean() < 0.7 * odds[in_row & in_middle].mean()
+
+
 def test_separate_pieces_of_ground_have_rows_of_their_own():
     (left, left_off), (right, right_off) = sow_rows(0, 0.2, 0.5), sow_rows(1, 1.3, 0.6)
     valid = np.ones((260, 520), bool)
