@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from ...options import File
 from ..io.raster.grid import Grid, apply_affine
 from ..io.raster.mosaic import Mosaic
+from ..io.raster.sharpness import measure_enlargement
 from ..io.raster.window import Window
 from ..io.vector.area import Area
 from ..models.card import Card
 from ..models.catalog import require_bands
+from ..models.channels import RGB
 from .tiling import Tiling
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,10 @@ class Plan:
 
         finest_cm, coarsest_cm = (resolution_cm, resolution_cm) if resolution_cm else card.resolution_cm
         grid = mosaic.grid.fit_resolution(finest_cm, coarsest_cm)
+        if card.calibrated and card.bands == RGB and grid.pixel_cm < coarsest_cm:
+            # Such a model judges plants by their size and texture in sharp pixels.
+            sharp_cm = grid.pixel_cm * measure_enlargement(mosaic.select_bands(RGB).sample_patches(grid))
+            grid = mosaic.grid.fit_resolution(min(sharp_cm, coarsest_cm), coarsest_cm)
         area = Area.read(area_file, grid)
         log.info("Mapping at %.3g cm a pixel.", grid.pixel_cm)
         mosaic, gain = prepare_bands(mosaic, card, grid)

@@ -16,7 +16,7 @@ from ...core.io import legend
 from ...core.models import describer
 from ...core.models.card import Card
 from ...core.models.channels import RGB
-from ...core.models.encoders import DINOV2, leave_out_encoder
+from ...core.models.encoders import leave_out_encoder
 from ...core.models.file import CARD_KEY
 from ...core.models.networks.architectures import FrozenDino
 from ...core.models.networks.sparse_dino import SparseDino
@@ -58,22 +58,13 @@ class Scene(NamedTuple):
 
 def main() -> None:
     arguments = parse_arguments(CARD.name)
-    network = load_network()
+    network = SparseDino(pretrained=True).eval()
     sources = list_sources(arguments.data)
     fit_probe(network, {name: encode_scenes(network, draw) for name, draw in sources.items()})
     arguments.work.mkdir(parents=True, exist_ok=True)
     path = arguments.work / f"{CARD.name}.onnx"
     write_describer(network, path)
     leave_out_encoder(path)
-
-
-def load_network() -> SparseDino:
-    network = SparseDino().eval()
-    weights = DINOV2.fetch_weights()
-    network.body["frozen"].load_state_dict(
-        {name: torch.tensor(weights[name]) for name in network.body["frozen"].state_dict()}
-    )
-    return network
 
 
 def list_sources(data: Path) -> dict[str, FieldExamples]:

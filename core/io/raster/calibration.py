@@ -31,6 +31,8 @@ BARE_WEIGHT = 0.01  # The say of a patch with no plants, which decides only on a
 
 DARK_SHARE = 0.005  # A patch's dark end lies above this share of its pixels.
 DARK_PATCH_SHARE = 0.15  # The mosaic's lies above this share of the patches'.
+USUAL_TONES = 2.5  # A patch's soil lies within this many standard deviations of the mosaic's,
+USUAL_ROUGHNESS = 1.8  # and is no more than this many times as rough.
 LEAST_DEPTH = 1.0  # Standard deviations of the soil, from its mean down to the dark end.
 # Smooth soil has no shadows to show what black is, and stretching its colours would make some of it green.
 MOST_STRETCH = 1.25  # Of contrast, in red, green and blue: the least stretched of them gains no more than this.
@@ -77,6 +79,10 @@ def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Ca
     roughness = np.exp(np.log(deviations).mean(axis=1, keepdims=True))
     deviation = pool(deviations / roughness) * pool(roughness)
     mean = pool(means)
+    # On a shore or beside a roof, a patch's darkest pixels are no shadows on the soil.
+    is_off_tone = (np.abs(means - mean) > USUAL_TONES * deviation).any(axis=1)
+    is_rough = roughness[:, 0] > USUAL_ROUGHNESS * pool(roughness)
+    weights[is_off_tone | is_rough] *= BARE_WEIGHT
     dark_ends = ((darkest - mean) / deviation).min(axis=1)
     depth = max(-float(pool(dark_ends, DARK_PATCH_SHARE)), LEAST_DEPTH)
 

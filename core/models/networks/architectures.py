@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import timm
-import torch
 from torch import nn
 
 from ..card import Credit
@@ -47,8 +46,7 @@ class FrozenDino:
     def build(self, inputs: int, pretrained: bool) -> nn.Module:
         encoder = Dino()
         if pretrained:
-            weights = DINOV2.fetch_weights()
-            encoder.load_state_dict({name: torch.tensor(weights[name]) for name in encoder.state_dict()})
+            encoder.load_published_weights()
         return encoder
 
 

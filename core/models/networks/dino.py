@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, interpolate, pixel_shuffle, pixel_unshuffle, scaled_dot_product_attention
 
+from ..encoders import DINOV2
 from .layers import conv_block, resize_like
 
 # These are fixed by the published weights.
@@ -91,22 +92,25 @@ class Dino(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         grid = [side // PATCH for side in image.shape[2:]]
-        tokens = self._embed(image, grid)
+        enlarged = interpolate(image, [ENCODER_PATCH * patches for patches in grid], mode="bilinear")
+        patches = self.embeddings.patch_embeddings.projection(enlarged) + self.resize_positions(grid)
+        features = [tokens.mT.unflatten(2, grid) for tokens in self.transform(patches.flatten(2).mT)]
+        return torch.cat([*features, pixel_unshuffle(image, PATCH)], dim=1)
+
+    def transform(self, patches: Tensor) -> list[Tensor]:
+        """From embedded patches, as (batch, patches, WIDTH), to their features at each of `LAYERS` that it has."""
+        class_token = self.embeddings.cls_token + self.embeddings.position_embeddings[:, :1]
+        tokens = torch.cat([class_token.expand(len(patches), -1, -1), patches], dim=1)
         features = []
         for depth, block in enumerate(self.encoder.layer, start=1):
             tokens = block(tokens)
             if depth in LAYERS:
-                patch_tokens = self.layernorm(tokens[:, 1:])
-                features.append(patch_tokens.mT.unflatten(2, grid))
-        return torch.cat([*features, pixel_unshuffle(image, PATCH)], dim=1)
+                features.append(self.layernorm(tokens[:, 1:]))
+        return features
 
-    def _embed(self, image: Tensor, grid: list[int]) -> Tensor:
-        """The class token, then a token for each patch of the grid."""
-        embeddings = self.embeddings
-        enlarged = interpolate(image, [ENCODER_PATCH * patches for patches in grid], mode="bilinear")
-        patches = embeddings.patch_embeddings.projection(enlarged) + self.resize_positions(grid)
-        class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]
-        return torch.cat([class_token.expand(len(image), -1, -1), patches.flatten(2).mT], dim=1)
+    def load_published_weights(self) -> None:
+        weights = DINOV2.fetch_weights()
+        self.load_state_dict({name: torch.tensor(weights[name]) for name in self.state_dict()})
 
     def resize_positions(self, grid: list[int]) -> Tensor:
         """The patches' position embeddings, as (1, WIDTH, *grid).

@@ -8,38 +8,32 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from ..describer import TRAITS, WINDOW
-from .dino import ENCODER_PATCH, WIDTH, Dino
+from .dino import ENCODER_PATCH, LAYERS, WIDTH, Dino
 from .layers import standardize
 
-LAYERS = (4, 8)  # The blocks whose features are read, counted from 1. Later ones tell plants apart no better.
-FEATURES = WIDTH * len(LAYERS)
+DEPTH = 8  # Blocks. Later ones tell plants apart no better.
+FEATURES = WIDTH * sum(layer <= DEPTH for layer in LAYERS)
 
 
 class SparseDino(nn.Module):
     """From patches to their features, and from those by one linear layer to log odds of crop, and traits."""
 
-    def __init__(self) -> None:
+    def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        self.body = nn.ModuleDict({"frozen": Dino(depth=max(LAYERS))})
+        dino = Dino(DEPTH)
+        if pretrained:
+            dino.load_published_weights()
+        self.body = nn.ModuleDict({"frozen": dino})
         self.probe = nn.Linear(FEATURES, 1 + TRAITS)
 
     def encode(self, patches: Tensor, places: Tensor) -> Tensor:
         """`patches` are (count, 3, PATCH, PATCH), and `places` their flat indices in a square of WINDOW a side."""
         dino = self.body["frozen"]
         assert isinstance(dino, Dino)
-        embeddings = dino.embeddings
         enlarged = interpolate(standardize(patches), (ENCODER_PATCH, ENCODER_PATCH), mode="bilinear")
         positions = dino.resize_positions([WINDOW, WINDOW]).flatten(2)[0].T[places]
-        embedded = embeddings.patch_embeddings.projection(enlarged).flatten(1) + positions
-        class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]
-        tokens = torch.cat([class_token, embedded[None]], dim=1)
-
-        features = []
-        for depth, block in enumerate(dino.encoder.layer, start=1):
-            tokens = block(tokens)
-            if depth in LAYERS:
-                features.append(dino.layernorm(tokens[0, 1:]))
-        return torch.cat(features, dim=1)
+        embedded = dino.embeddings.patch_embeddings.projection(enlarged).flatten(1) + positions
+        return torch.cat(dino.transform(embedded[None]), dim=2)[0]
 
     def forward(self, patches: Tensor, places: Tensor) -> Tensor:
         return self.probe(self.encode(patches, places))

@@ -67,3 +67,12 @@ def test_plants_stay_green_on_soil_of_one_colour():
     patch[:, 200:] = np.reshape(SOIL[RGB], (3, 1))
     red, green, blue = calibrate([patch], RGB)[:, :200].mean(axis=1)
     assert green > 1.2 * max(red, blue) > 0
+
+
+@pytest.mark.parametrize("roles", SOIL)
+def test_a_shore_does_not_set_the_black_level(roles):
+    rng = np.random.default_rng(0)
+    colours = np.where(np.arange(2000)[:, None] < 200, LEAF[roles], SOIL[roles]).T
+    field = [colours * rng.lognormal(0, 0.1, 2000) + rng.normal(0, 1, colours.shape) for _ in range(8)]
+    shore = [np.hstack([patch[:, :1500], rng.normal(-100, 2, (len(roles), 500))]) for patch in field[:3]]
+    assert np.abs(calibrate(field + shore, roles) - calibrate(field, roles)).mean() < 0.01
