@@ -18,9 +18,10 @@ from .position import Position, weigh_position
 
 COARSEST_SQUARE_M = 0.05  # Coarser squares show neither single plants nor rows.
 
-# The models' doubt, as `measure_doubt` gives it.
-FAMILIAR_DOUBT = 0.15  # On fields like those they know. Up to here, the field's own evidence does not count.
+# The network's doubt, as `measure_doubt` gives it.
+FAMILIAR_DOUBT = 0.15  # On fields like those it knows. Up to here, the field's own evidence does not count.
 STRANGE_DOUBT = 0.35  # On strange fields. From here on, it counts in full.
+CROWDING_DOUBT = 0.4  # This much, in a closed stand, comes from leaves that overlap and not from strange plants.
 LEAST_CROP_ODDS = 0.3  # For the usual plant in clear rows.
 
 # The verdict on a strange field.
@@ -49,8 +50,11 @@ def weigh_evidence(plants: Plants, looks: np.ndarray, described: Descriptions, u
         return Verdict(models, np.zeros_like(models))
 
     position = weigh_position(plants, models)
-    models = _admit_unknown_crop(plants, models, position)
-    strangeness = float(np.interp(measure_doubt(models, plants.cover), (FAMILIAR_DOUBT, STRANGE_DOUBT), (0, 1)))
+    for_unknown_crop = _weigh_unknown_crop(plants, models, position)
+    models += for_unknown_crop
+    doubt = measure_doubt(plants.odds + for_unknown_crop, plants.cover)
+    doubt -= CROWDING_DOUBT * plants.cover.sum() / plants.valid_map.sum()
+    strangeness = float(np.interp(doubt, (FAMILIAR_DOUBT, STRANGE_DOUBT), (0, 1)))
     if not strangeness:
         return Verdict(models, position.clarity)
 
@@ -67,16 +71,16 @@ def measure_doubt(odds: np.ndarray, weights: np.ndarray) -> float:
     return float(np.average(4 * probability * (1 - probability), weights=weights))
 
 
-def _admit_unknown_crop(plants: Plants, model_odds: np.ndarray, position: Position) -> np.ndarray:
+def _weigh_unknown_crop(plants: Plants, model_odds: np.ndarray, position: Position) -> np.ndarray:
     """Most of what stands in rows was sown. If the models call it weed, they do not know this crop.
 
-    All their odds are then raised together, which keeps their order and leaves the models in doubt.
+    These log odds then raise all of theirs together, which keeps their order and leaves the models in doubt.
     """
     in_row = position.odds > 0
     if not in_row.any():
-        return model_odds
+        return np.zeros_like(model_odds)
     usual = weighted_quantile(model_odds[in_row], plants.cover[in_row], 0.5)
-    return model_odds + max(LEAST_CROP_ODDS - usual, 0) * position.clarity
+    return max(LEAST_CROP_ODDS - usual, 0) * position.clarity
 
 
 def _weigh_appearance(
