@@ -27,4 +27,5 @@ ARCHITECTURES = (
     *("fcn8s", "improved-fcn8s", "improved-fcn8s-fine"),
     *("dinov2-small", "dinov2-small-colours"),
     "improved-fcn8s-fine-pair",  # QGIS stores a choice by its place, so new ones go last.
+    "pan-mobilenetv2-fine",
 )

@@ -20,6 +20,7 @@ NEW_CROP_SHARE = 0.2  # The ground's own crop is painted over, and another laid 
 CLOSED_SHARE = 0.06  # A closed stand of weeds covers much or all of the ground.
 OBJECT_SHARE = 0.08
 SHADOW_SHARE = 0.15
+PATCHY_SHARE = 0.5  # Of the tinted soils.
 
 WEED_LAYER_ODDS = (0.55, 0.3, 0.15)  # That a tile gets the weeds of no other tile, of one, and of two.
 LARGEST_ZOOM = 2.2  # More would only blur.
@@ -84,11 +85,15 @@ def _draw_tint(rng: Generator, brightness: float, colour: float) -> np.ndarray:
 
 
 def _tint_soil(rng: Generator, tile: np.ndarray) -> None:
-    """Make the soil darker or lighter, and redder or greyer, while the plants stay as they are."""
+    """Make the soil darker or lighter, and redder or greyer, perhaps in patches. The plants stay as they are."""
     if rng.random() < 0.5:
         return
     redness = rng.normal(0.03, 0.1)
     tint = _draw_tint(rng, brightness=0.3, colour=0.02) * np.exp([redness, 0, -redness], dtype=np.float32)
+    if rng.random() < PATCHY_SHARE:
+        noise = make_noise(rng, len(tile), grain=log_uniform(rng, 30, 300))
+        patches = soft_step(log_uniform(rng, 0.5, 5) * noise)
+        tint = blend(tint, tint * _draw_tint(rng, brightness=0.25, colour=0.045), patches)
     cover = blur(tile[..., CROP_PLANE] + tile[..., WEED_PLANE], sigma=1)
     tile[BANDS] = blend(tile[BANDS] * tint, tile[BANDS], cover)
 

@@ -95,4 +95,5 @@ ARCHITECTURES = {
     "dinov2-small": _DINO,
     "dinov2-small-colours": _DINO._replace(corrects_colours=True),
     "improved-fcn8s-fine-pair": Architecture(lambda _, inputs, outputs: FineFcnPair(inputs, outputs)),
+    "pan-mobilenetv2-fine": Architecture(FinePan, TimmEncoder(MOBILENET.name)),
 }
