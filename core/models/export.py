@@ -9,6 +9,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from ..io.raster.calibration import (
+    BARE_CONTRAST,
+    BARE_SKEW,
+    BARE_TO_LEAFY,
     DARK_LEVEL,
     LEAF_RATIO,
     LEAST_DEPTH,
@@ -17,7 +20,6 @@ from ..io.raster.calibration import (
     SKEW_QUANTILES,
     SOIL_LEVEL,
     SOIL_NIR_OVER_RED,
-    SOIL_SHARE,
     weigh_greenness,
 )
 from .card import ANY_RESOLUTION, Card
@@ -158,27 +160,41 @@ def _add_calibration(builder: _GraphBuilder, roles: Sequence[str], tile: int) ->
         share = add("Max", add("ReduceMean", weights, PIXEL_AXES), LEAST_VALID_SHARE)
         return add("Div", add("ReduceMean", add("Mul", values, weights), PIXEL_AXES), share)
 
-    soil = valid
+    def standardize(soil: str) -> tuple[str, str]:
+        """The bands in standard deviations from the soil's mean, and that mean in the same units."""
+        mean = average(INPUT, soil)
+        centred = add("Sub", INPUT, mean)
+        deviation = add("Max", add("Sqrt", average(add("Mul", centred, centred), soil)), LEAST_DEVIATION)
+        return add("Mul", add("Div", centred, deviation), valid), add("Div", mean, deviation)
+
+    band_weights = dict(zip(roles, weigh_greenness(roles), strict=True))
+    low_share, soil_share, high_share = SKEW_QUANTILES
+    least_green = valid
     for _ in range(ROUNDS):
-        centred = add("Sub", INPUT, average(INPUT, soil))
-        deviation = add("Sqrt", average(add("Mul", centred, centred), soil))
-        standardized = add("Mul", add("Div", centred, add("Max", deviation, LEAST_DEVIATION)), valid)
-        greenness = weigh(standardized, dict(zip(roles, weigh_greenness(roles), strict=True)))
-        soil = choose(add("LessOrEqual", greenness, _add_quantile(builder, greenness, valid, SOIL_SHARE, tile)))
+        soil = least_green
+        greenness = weigh(standardize(soil)[0], band_weights)
+        limit = _add_quantile(builder, greenness, valid, soil_share, tile)
+        least_green = choose(add("LessOrEqual", greenness, limit))
+    lowest = _add_quantile(builder, greenness, valid, low_share, tile)
+    highest = add("Neg", _add_quantile(builder, add("Neg", greenness), valid, 1 - high_share, tile))
+    is_bare = add("Less", add("Sub", highest, limit), add("Mul", add("Sub", limit, lowest), BARE_SKEW))
+    standardized, smoothness = standardize(add("Where", is_bare, valid, soil))
+    leaves = average(standardized, choose(add("GreaterOrEqual", greenness, highest)))
 
     dark_end = add("ReduceMin", _add_quantile(builder, standardized, valid, DARK_END, tile), [CHANNEL_AXIS])
     contrast = add("Div", SOIL_LEVEL - DARK_LEVEL, add("Max", add("Neg", dark_end), LEAST_DEPTH))
+
+    def limit_contrast(most: float, measure: str) -> str:
+        return add("Min", contrast, add("Div", most, add("Max", measure, LEAST_DEVIATION)))
+
     if "nir" in roles:
-        limit = add("Neg", _add_quantile(builder, add("Neg", greenness), valid, 1 - SKEW_QUANTILES[-1], tile))
-        leaves = average(standardized, choose(add("GreaterOrEqual", greenness, limit)))
-        excess = weigh(leaves, {"nir": 1, "red": -LEAF_RATIO})
-        contrast = add(
-            "Min", contrast, add("Div", SOIL_LEVEL * (LEAF_RATIO - 1), add("Max", excess, LEAST_DEVIATION))
-        )
+        contrast = limit_contrast(SOIL_LEVEL * (LEAF_RATIO - 1), weigh(leaves, {"nir": 1, "red": -LEAF_RATIO}))
     else:
-        smoothness = add("Div", average(INPUT, soil), add("Max", deviation, LEAST_DEVIATION))
-        roughest = add("Max", add("ReduceMin", smoothness, [CHANNEL_AXIS]), LEAST_DEVIATION)
-        contrast = add("Min", contrast, add("Div", MOST_STRETCH * SOIL_LEVEL, roughest))
+        contrast = limit_contrast(MOST_STRETCH * SOIL_LEVEL, add("ReduceMin", smoothness, [CHANNEL_AXIS]))
+        bare, leafy = BARE_TO_LEAFY
+        above_bare = add("Sub", add("Mul", contrast, weigh(leaves, band_weights)), bare)
+        share = add("Add", add("Mul", above_bare, (1 - BARE_CONTRAST) / (leafy - bare)), BARE_CONTRAST)
+        contrast = add("Mul", contrast, add("Clip", share, BARE_CONTRAST, 1.0))
     balance = np.reshape([SOIL_NIR_OVER_RED if role == "nir" else 1 for role in roles], BY_CHANNEL)
     grey = add("Relu", add("Add", add("Mul", standardized, contrast), SOIL_LEVEL))
     return add("Mul", add("Mul", grey, balance), valid)

@@ -16,6 +16,7 @@ from agriseg.jobs import ExportJob, SegmentJob
 from agriseg.training.synthetic.field import BANDS, generate_field
 from agriseg.training.synthetic.mosaics import write_field, write_orchard
 from agriseg.training.synthetic.orchard import generate_orchard
+from agriseg.training.synthetic.paint import blur
 
 
 @pytest.mark.parametrize("name", catalog.BUNDLED)
@@ -51,6 +52,18 @@ def test_an_export_meets_the_contract_of_deepness(name, tmp_path):
     assert found.shape == own.shape and found.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert (found.argmax(axis=1) == own.argmax(axis=1)).mean() > 0.99
     assert np.isfinite(session.run(None, {port.name: raw * 0})[0]).all()
+
+
+@pytest.mark.parametrize("name", ["weeds-nir", "weeds-rgb"])
+def test_an_export_finds_no_plants_on_bare_soil(name, tmp_path):
+    card = catalog.read_card(name)
+    rng = np.random.default_rng(0)
+    shape = len(card.bands), card.tile, card.tile
+    tones = np.stack([blur(rng.normal(0, 0.12, shape[1:]), sigma=2) for _ in card.bands])
+    soil = 0.4 * np.exp(blur(rng.normal(0, 0.5, shape[1:]), sigma=1) + tones)
+    session = onnxruntime.InferenceSession(export.run(ExportJob(name, tmp_path / "plain")).output)
+    (found,) = session.run(None, {"image": np.float32(soil[None])})
+    assert (found.argmax(axis=1) > 0).mean() < 0.001
 
 
 def test_exports_map_as_their_models_do(tmp_path):
