@@ -26,6 +26,6 @@ ARCHITECTURES = (
     *("pan-densenet121", "pan-densenet121-fine", "pan-resnet18", "pan-resnet50", "pan-resnet101"),
     *("fcn8s", "improved-fcn8s", "improved-fcn8s-fine"),
     *("dinov2-small", "dinov2-small-colours"),
-    "improved-fcn8s-fine-pair",  # QGIS stores a choice by its place, so new ones go last.
-    "pan-mobilenetv2-fine",
+    "pan-mobilenetv2-fine",  # QGIS stores a choice by its place, so new ones go last.
+    "improved-fcn8s-with-pan",
 )

@@ -9,7 +9,7 @@ from ..options import File, Kind, option
 from .base import LayerJob, direction, polygons
 
 TERMINALS = ("none", "john-deere", "trimble", "isoxml", "dji-agras")
-MIN_WEED_CM2 = 10.0  # Smaller specks are often false, and each would switch the sprayer on for a whole patch.
+MIN_WEED_CM2 = 15.0  # Smaller specks are often false, and each would switch the sprayer on for a whole patch.
 
 
 def _weeds(kind: Kind, text: str) -> Any:

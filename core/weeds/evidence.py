@@ -2,7 +2,7 @@
 
 Evidence is in log odds, so it adds up: above 0 it speaks for crop, and below 0 for weed. The models speak first,
 from what they know of other fields. This field's own evidence is a plant's place among the rows, and its likeness
-to the other plants. Weeds grow in the rows too, so that counts only as far as the models are in doubt.
+to the other plants. Weeds grow in the rows too, so that counts only as far as the network is in doubt.
 """
 
 from typing import NamedTuple
@@ -19,16 +19,17 @@ from .position import Position, weigh_position
 COARSEST_SQUARE_M = 0.05  # Coarser squares show neither single plants nor rows.
 
 # The network's doubt, as `measure_doubt` gives it.
-FAMILIAR_DOUBT = 0.15  # On fields like those it knows. Up to here, the field's own evidence does not count.
-STRANGE_DOUBT = 0.35  # On strange fields. From here on, it counts in full.
+FAMILIAR_DOUBT = 0.2  # On fields like those it knows. Up to here, no other evidence counts.
+STRANGE_DOUBT = 0.35  # On strange fields. From here on, all of it counts in full.
 CROWDING_DOUBT = 0.4  # This much, in a closed stand, comes from leaves that overlap and not from strange plants.
 LEAST_CROP_ODDS = 0.3  # For the usual plant in clear rows.
+
+FAMILIAR_BIAS = -0.5  # The network alone gives weeds that touch the crop to the crop.
 
 # The verdict on a strange field.
 MODEL_WEIGHT = 0.25
 APPEARANCE_WEIGHT = 0.4
 POSITION_WEIGHT = 0.8
-WEED_BIAS = -0.25  # A missed weed costs more than a false one.
 FEWEST_SQUARES = 50  # It takes this many to learn from.
 
 
@@ -55,14 +56,15 @@ def weigh_evidence(plants: Plants, looks: np.ndarray, described: Descriptions, u
     doubt = measure_doubt(plants.odds + for_unknown_crop, plants.cover)
     doubt -= CROWDING_DOUBT * plants.cover.sum() / plants.valid_map.sum()
     strangeness = float(np.interp(doubt, (FAMILIAR_DOUBT, STRANGE_DOUBT), (0, 1)))
+    on_familiar_field = plants.spread(plants.odds) + FAMILIAR_BIAS
     if not strangeness:
-        return Verdict(models, position.clarity)
+        return Verdict(on_familiar_field, position.clarity)
 
     appearance = _weigh_appearance(plants, looks, described, labels=models + position.odds)
     on_strange_field = MODEL_WEIGHT * models + APPEARANCE_WEIGHT * appearance + POSITION_WEIGHT * position.odds
-    on_strange_field += WEED_BIAS * position.clarity
     on_strange_field += weigh_oddness(plants, models, position)
-    return Verdict(models + strangeness * (plants.spread(on_strange_field) - models), position.clarity)
+    odds = (1 - strangeness) * on_familiar_field + strangeness * plants.spread(on_strange_field)
+    return Verdict(odds, position.clarity)
 
 
 def measure_doubt(odds: np.ndarray, weights: np.ndarray) -> float:

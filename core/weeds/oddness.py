@@ -7,12 +7,12 @@ from .plants import Plants, weighted_quantile
 from .position import Position
 
 SIZE_SIGMA = 2  # Squares. A plant's size is the logarithm of its cover, after this blur.
-USUAL_SIZES = (-0.7, 0.4)  # Against the median in the rows.
+USUAL_SIZES = (-0.7, 0.35)  # Against the median in the rows.
 
 # Log odds for each unit beyond the usual.
-SMALLNESS_WEIGHT = 2.5
+SMALLNESS_WEIGHT = 4.0
 LARGENESS_WEIGHT = 6.0
-WEEDINESS_WEIGHT = 0.6  # Of the log odds by which the models find a plant weedier.
+WEEDINESS_WEIGHT = 0.4  # Of the log odds by which the models find a plant weedier.
 
 
 def weigh_oddness(plants: Plants, model_odds: np.ndarray, position: Position) -> np.ndarray:

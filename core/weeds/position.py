@@ -11,7 +11,7 @@ from .crop_rows import find_crop_rows
 from .plants import Plants, weighted_quantile
 
 SMALLEST_GROUND_M2 = 0.6  # Less ground shows no rows.
-AMPLE_GROUND_M2 = 12  # The rows on less ground than this count for less.
+AMPLE_GROUND_M2 = 8  # The rows on less ground than this count for less.
 CLOSED_COVER = 0.7  # A crop that covers more than this share of the ground hides its rows.
 
 # The map in which rows are looked for.
@@ -22,7 +22,7 @@ COVER_OFFSET = 0.03  # Added to a patch's cover, which bounds the brightening.
 EVENING_POWER = 0.6  # At 1, all patches would come out about equally dense.
 
 ROW_QUANTILE = 0.75  # This quantile of the plants' nearness stands for the rows' own.
-NEUTRAL_NEARNESS = 0.35  # At this share of the rows' own nearness, position speaks for neither kind.
+NEUTRAL_NEARNESS = 0.45  # At this share of the rows' own nearness, position speaks for neither kind.
 AMPLE_LENGTH_QUANTILE = 0.7  # Of the lengths of ground along the rows. Position counts less on shorter ones.
 ODDS_PER_NEARNESS = 5.5
 MAX_ODDS_IN_ROW = 3.0  # The limit is lower here, since weeds grow in the rows too.

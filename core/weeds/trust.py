@@ -10,8 +10,8 @@ log = logging.getLogger(__name__)
 LEAST_PLANT_COVER = 1e-4  # Of the ground. With less, there is nothing to judge.
 LEAST_CROP_SHARE = 0.05  # Of the plants.
 LEAST_SHARE_IN_ROWS = 0.15
-# Imagery is strange if it shows hardly any soil, or if the network can hardly tell its plants from the soil.
-MOST_PLANT_COVER = 0.9
+# Imagery is strange if plants hide most of the soil, or if the network can hardly tell its plants from the soil.
+MOST_PLANT_COVER = 0.55
 MOST_VAGUENESS = 2.0
 
 

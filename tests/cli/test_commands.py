@@ -123,7 +123,7 @@ def test_mapping_on_the_cpu_imports_neither_torch_nor_telemetry(mosaic):
 def test_models_lists_architectures_and_terms(capsys):
     assert main(["models"]) == 0
     said = capsys.readouterr().out
-    assert all(word in said for word in ("trees-fast", "deeplab", "weeds-nir", "pan-densenet121", "GPL-3.0"))
+    assert all(word in said for word in ("trees-fast", "deeplab", "weeds-nir", "pan-mobilenetv2", "GPL-3.0"))
 
 
 def test_the_demo_leaves_layers_and_a_picture(tmp_path, monkeypatch):

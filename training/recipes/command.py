@@ -27,8 +27,11 @@ class Trained(NamedTuple):
     draw: DrawExample  # What it learned from.
 
 
-def run_recipe(card: Card, train: Callable[[Path, Path], Trained]) -> None:
-    """Call `train(data, work)` and write its network, with `card`, as a model file in the work folder."""
+def run_recipe(card: Card, train: Callable[[Path, Path], Trained], int8: bool = True) -> None:
+    """Call `train(data, work)` and write its network, with `card`, as a model file in the work folder.
+
+    With `int8`, the file gets what it needs to run in 8-bit integers.
+    """
     arguments = parse_arguments(card.name)
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("agriseg").setLevel(logging.INFO)
@@ -41,7 +44,7 @@ def run_recipe(card: Card, train: Callable[[Path, Path], Trained]) -> None:
     write_model(network, replace(card, scores=arguments.scores), path)
     if card.name in FETCHED:
         leave_out_encoder(path)
-    else:
+    elif int8:
         examples = (draw(np.random.default_rng([1, n])) for n in range(CALIBRATION_EXAMPLES))
         add_ranges(path, (example.inputs for example in examples))
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...core.io.raster.calibration import SOIL_LEVEL, calibrate_on_soil
+from ...core.io.raster.calibration import DISPLAY_GAMMA, SOIL_LEVEL, calibrate_on_soil
 from ...core.models.card import Credit
 from ...core.models.channels import RGB, stack_channels
 from ..augment import draw_valid_mask, simulate_lens
@@ -27,7 +27,6 @@ SOURCES = (
 LEAST_COVER = 0.4  # A pixel is a plant where leaves cover more than this share of it.
 EXTRA_WEED_WEIGHT = 0.6  # In the loss. Unlike a class weight, it does tip doubtful pixels to weed.
 LINEAR_SHARE = 0.2  # Of the cameras, whose values are in proportion to the light.
-DISPLAY_GAMMA = 2.2
 UNCALIBRATED_SHARE = 0.1  # Of the tiles. These stand for ground that is unlike the rest of its field.
 
 

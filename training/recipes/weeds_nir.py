@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ...core.io import legend
 from ...core.io.raster.calibration import SOIL_LEVEL, SOIL_NIR_OVER_RED
 from ...core.models.card import Card
-from ...core.models.networks.architectures import MOBILENET
+from ...core.models.networks.architectures import PLAIN_MOBILENET
 from ...core.models.networks.segmenter import Segmenter
 from ..augment import crop_affine, draw_valid_mask, simulate_lens
 from ..fit import Example, Schedule, fit
@@ -34,7 +34,7 @@ CARD = Card(
     tile=256,
     overlap=16,
     calibrated=True,  # That gives any mosaic about the values of weedNet's raw counts.
-    training_data=(*SOURCES, MOBILENET.source),
+    training_data=(*SOURCES, PLAIN_MOBILENET.source),
 )
 SCHEDULE = Schedule(steps=5000, batch_size=6, learning_rate=2.5e-3)
 CLASS_WEIGHTS = (0.6, 1.0, 1.4)
@@ -145,4 +145,4 @@ def _simulate_camera(rng: Generator, bands: np.ndarray, nir_gain: float, contras
 
 
 if __name__ == "__main__":
-    run_recipe(CARD, train)
+    run_recipe(CARD, train, int8=False)  # That would save a fifth of the time, and change up to 2 % of the pixels.

@@ -1,4 +1,4 @@
-"""`weeds-rgb`: the improved FCN-8s on collages of five real sets of fields, and of generated ones."""
+"""`weeds-rgb`: the improved FCN-8s and PANet, on collages of five real sets of fields, and of generated ones."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from ...core.io import legend
 from ...core.models.card import Card
 from ...core.models.channels import RGB
+from ...core.models.networks.architectures import PLAIN_MOBILENET
 from ...core.models.networks.segmenter import Segmenter
 from ..fit import Schedule, fit
 from .collages import Collages
@@ -17,19 +18,19 @@ from .weednet import read_frames
 CARD = Card(
     name="weeds-rgb",
     description="Crop and weed in row crops, from red, green and blue. It knows potato, maize, beet and soy best.",
-    architecture="improved-fcn8s-fine-pair",
+    architecture="improved-fcn8s-with-pan",
     channels=RGB,
     classes=legend.WEEDS,
     resolution_cm=(0.25, 1.0),
     tile=256,
-    overlap=32,
+    overlap=16,
     calibrated=True,
-    training_data=SOURCES,
+    training_data=(*SOURCES, PLAIN_MOBILENET.source),
 )
-SCHEDULE = Schedule(steps=10_000, batch_size=8, learning_rate=3e-3)
+SCHEDULE = Schedule(steps=7000, batch_size=8, learning_rate=2.5e-3)
 CLASS_WEIGHTS = (0.4, 1.0, 1.4)
-EXAMPLE_SIDE = 160  # Pixels. The network has no global pooling, so it can learn from less than a tile.
-GENERATED_SEEDS = range(400)  # Each gives one field.
+EXAMPLE_SIDE = 160  # Pixels. Less than a tile is enough to learn from, and is much faster.
+GENERATED_SEEDS = range(300)  # Each gives one field.
 PIXEL_CM = (0.17, 0.9)
 OWN_SCALE_SHARE = 0.8
 WEEDNET_SHARE = 0.04
@@ -39,7 +40,7 @@ def train(data: Path, work: Path) -> Trained:
     generated = [generate_picture(seed) for seed in GENERATED_SEEDS]
     collages = Collages(*read_pictures(data), generated, EXAMPLE_SIDE, own_scale_share=OWN_SCALE_SHARE)
     draw = FieldExamples(collages, read_frames(data / "weednet/train"), PIXEL_CM, WEEDNET_SHARE)
-    network = Segmenter(CARD)
+    network = Segmenter(CARD, pretrained=True)
     fit(network, draw, CLASS_WEIGHTS, SCHEDULE, work / "weeds-rgb.safetensors")
     return Trained(network, replace(draw, collages=replace(collages, size=CARD.tile)))
 

@@ -39,18 +39,27 @@ MOST_STRETCH = 1.25  # Of contrast, in red, green and blue: the least stretched 
 BARE_CONTRAST = 0.45  # Where no patch shows leaves, the contrast is lowered to this share.
 BARE_TO_LEAFY = (0.14, 0.22)  # The calibrated greenness of a mosaic's greenest pixels, without and with leaves.
 
+# Colours are taken as linear if the soil exceeds both limits. Linear ones that do not are near enough to a photo.
+LINEAR_LOPSIDEDNESS = 2.0
+LINEAR_ROUGHNESS = 0.35  # Its deviation over its mean.
+LOPSIDED_QUANTILES = (0.02, 0.5, 0.98)
+DISPLAY_GAMMA = 2.2
+
 # With near infrared. Its values are then about those of a camera's raw counts.
 SOIL_NIR_OVER_RED = 0.72
 LEAF_RATIO = 6.5  # Near infrared over red on the greenest leaves, at most, as a multiple of that on soil.
 
 
 class Calibration(NamedTuple):
-    """A gain and an offset for each band, by its role."""
+    """A gain and an offset for each band, by its role. The raw values are first raised to the `exponent`."""
 
     gains: Mapping[str, float]
     offsets: Mapping[str, float]
+    exponent: float = 1.0
 
     def apply(self, bands: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        if self.exponent != 1:
+            bands = {role: bands[role].clip(min=0) ** self.exponent for role in self.gains}
         return {role: bands[role] * gain + self.offsets[role] for role, gain in self.gains.items()}
 
 
@@ -62,6 +71,16 @@ class _Soil(NamedTuple):
     darkest: np.ndarray  # Of the whole patch.
     greenest: np.ndarray  # The mean of the greenest pixels.
     weight: float
+    lopsidedness: float  # How far its brightest pixels lie above the median, over how far the darkest lie below.
+
+
+def calibrate_camera(patches: Sequence[np.ndarray], roles: Sequence[str]) -> Calibration:
+    """`calibrate_on_soil`, after giving linear colours the tone curve of a photograph, which the models know."""
+    if "nir" in roles or not _is_linear(patches, roles):
+        return calibrate_on_soil(patches, roles)
+    exponent = 1 / DISPLAY_GAMMA
+    encoded = [patch.clip(min=0) ** exponent for patch in patches]
+    return calibrate_on_soil(encoded, roles)._replace(exponent=exponent)
 
 
 def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Calibration:
@@ -70,7 +89,7 @@ def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Ca
     soils = [soil for patch in patches if (soil := _find_soil(patch, band_weights))]
     if not soils:
         return Calibration(dict.fromkeys(roles, 0.0), dict.fromkeys(roles, SOIL_LEVEL))
-    means, deviations, darkest, greenest, weights = (np.array(values) for values in zip(*soils, strict=True))
+    means, deviations, darkest, greenest, weights, _ = map(np.array, zip(*soils, strict=True))
 
     def pool(values: np.ndarray, share: float = 0.5) -> np.ndarray:
         return np.quantile(values, share, axis=0, weights=weights, method="inverted_cdf")
@@ -109,6 +128,17 @@ def weigh_greenness(roles: Sequence[str]) -> np.ndarray:
     return np.array([weights.get(role, 0) for role in roles], float)
 
 
+def _is_linear(patches: Sequence[np.ndarray], roles: Sequence[str]) -> bool:
+    """Where values are in proportion to the light, soil has a high contrast, and a long tail of bright pixels."""
+    soils = [soil for patch in patches if (soil := _find_soil(patch, weigh_greenness(roles)))]
+    if not soils:
+        return False
+    measures = [(soil.lopsidedness, soil.deviation.sum() / max(soil.mean.sum(), 1e-12)) for soil in soils]
+    weights = [soil.weight for soil in soils]
+    lopsidedness, roughness = np.quantile(measures, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return bool(lopsidedness > LINEAR_LOPSIDEDNESS and roughness > LINEAR_ROUGHNESS)
+
+
 def _find_soil(patch: np.ndarray, band_weights: np.ndarray) -> _Soil | None:
     """None if the patch is too small, or if one of its bands has a single value."""
     stride = patch.shape[1] // PATCH_PIXELS | 1  # Odd, so that it does not keep to the same columns.
@@ -129,4 +159,6 @@ def _find_soil(patch: np.ndarray, band_weights: np.ndarray) -> _Soil | None:
     weight = float(np.clip(skew - BARE_SKEW, BARE_WEIGHT, 1))
     darkest = np.quantile(values, DARK_SHARE, axis=1)
     greenest = values[:, greenness >= highest].mean(axis=1)
-    return _Soil(mean, deviation, darkest, greenest, weight)
+    brightness = (soil / deviation[:, None]).sum(axis=0)
+    dark, middle, bright = np.quantile(brightness, LOPSIDED_QUANTILES)
+    return _Soil(mean, deviation, darkest, greenest, weight, (bright - middle) / max(middle - dark, 1e-6))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....errors import InputError
 from .bands import BandFile, assign_roles
-from .calibration import Calibration, calibrate_on_soil
+from .calibration import Calibration, calibrate_camera
 from .collar import find_collar_colour, find_collar_levels
 from .files import display_name, nodata_values, open_raster, portable_path
 from .grid import Grid
@@ -119,7 +119,7 @@ class Mosaic:
         if registered is not self:
             patches = registered.sample_patches(grid)
         pixels = [np.stack([bands[role][valid] for role in roles]) for bands, valid in patches]
-        return replace(registered.select_bands(roles), calibration=calibrate_on_soil(pixels, roles))
+        return replace(registered.select_bands(roles), calibration=calibrate_camera(pixels, roles))
 
     def measure_level(self, grid: Grid) -> float:
         """The typical value over all bands and the whole flight; 0 if it is all empty."""

@@ -12,7 +12,8 @@ from ..encoders import DINOV2
 from .attention import Cbam, SqueezeExcitation
 from .deeplab import DeepLab, LiteDeepLab
 from .dino import Dino, DinoSegmenter
-from .fcn import Fcn, FineFcn, FineFcnPair, ImprovedFcn
+from .ensemble import FcnWithPan
+from .fcn import Fcn, FineFcn, ImprovedFcn
 from .pan import FinePan, Pan
 
 # It warns that an encoder does not use the weights of its classifier.
@@ -63,6 +64,7 @@ class Architecture(NamedTuple):
 
 
 MOBILENET = TimmEncoder("mobilenetv2_100.ra_in1k", stages=(1, 2, 4), output_stride=16)
+PLAIN_MOBILENET = TimmEncoder(MOBILENET.name)
 DENSENET = TimmEncoder("densenet121.ra_in1k")
 VGG = TimmEncoder("vgg16_bn.tv_in1k", stages=(2, 3, 4), terms="BSD-3-Clause")
 
@@ -94,6 +96,6 @@ ARCHITECTURES = {
     "improved-fcn8s-fine": Architecture(lambda _, inputs, outputs: FineFcn(inputs, outputs)),
     "dinov2-small": _DINO,
     "dinov2-small-colours": _DINO._replace(corrects_colours=True),
-    "improved-fcn8s-fine-pair": Architecture(lambda _, inputs, outputs: FineFcnPair(inputs, outputs)),
-    "pan-mobilenetv2-fine": Architecture(FinePan, TimmEncoder(MOBILENET.name)),
+    "pan-mobilenetv2-fine": Architecture(FinePan, PLAIN_MOBILENET),
+    "improved-fcn8s-with-pan": Architecture(FcnWithPan, PLAIN_MOBILENET),
 }

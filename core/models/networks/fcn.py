@@ -128,15 +128,3 @@ class FineFcn(nn.Module):
             upsampled = resize_like(self.up[level](features), skips[level])
             features = self.merge[level](torch.cat([skips[level], upsampled], dim=1))
         return self.head(features)
-
-
-class FineFcnPair(nn.Module):
-    """An ensemble of two, which gives the mean of their logits. Their mistakes differ, and partly cancel."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.first = FineFcn(inputs, outputs)
-        self.second = FineFcn(inputs, outputs)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (self.first(x) + self.second(x)) / 2

@@ -15,7 +15,7 @@ from ..channels import RGB
 from .layers import resize_like
 
 # With near infrared, NDVI has the larger say.
-PLANT_NDVI = 0.22  # Above it, NDVI speaks for a plant.
+PLANT_NDVI = 0.2  # Above it, NDVI speaks for a plant.
 NDVI_PER_ODDS = 0.03
 NETWORK_SAY = 3.0  # The most that the network adds, in log odds.
 
@@ -45,7 +45,7 @@ def correct_by_greenness(logits: Tensor, channels: Tensor, names: Sequence[str])
 
 
 def _weigh_ndvi(ndvi: Tensor) -> Tensor:
-    smoothed = (ndvi + avg_pool2d(ndvi, 3, stride=1, padding=1)) / 2
+    smoothed = avg_pool2d(ndvi, 3, stride=1, padding=1)
     return (smoothed - PLANT_NDVI) / NDVI_PER_ODDS
 
 

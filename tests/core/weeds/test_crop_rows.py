@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from agriseg import map_weeds
 from agriseg.core.weeds.close_look import NO_DESCRIPTIONS
 from agriseg.core.weeds.crop_rows import find_crop_rows
-from agriseg.core.weeds.evidence import weigh_evidence
+from agriseg.core.weeds.evidence import FAMILIAR_BIAS, weigh_evidence
 from agriseg.core.weeds.plants import Plants
 from agriseg.core.weeds.position import weigh_position
 
@@ -45,7 +45,7 @@ def test_a_sure_network_and_a_closed_crop_are_left_alone():
     cover, _ = sow_rows(0, 1, 0.5)
     sure = make_plants(cover, crop_share=1)
     verdict = weigh_evidence(sure, sure.cover[:, None], NO_DESCRIPTIONS, use_rows=True)
-    assert verdict.odds == pytest.approx(sure.odds, abs=1e-3)
+    assert verdict.odds == pytest.approx(sure.odds + FAMILIAR_BIAS, abs=1e-3)
     closed = make_plants(np.ones_like(cover))
     assert not weigh_position(closed, closed.odds).odds.any()
 

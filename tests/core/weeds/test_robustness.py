@@ -60,8 +60,18 @@ def test_white_balance_and_linear_colours(classify, maize):
     bands, labels = maize
     expected = classify(bands, RGB, 0.25)
     assert_alike(classify(bands * np.reshape([0.7, 1.5, 1], (3, 1, 1)) + 9, RGB, 0.25), expected, labels)
-    linear = classify((bands / 255) ** 2.2, RGB, 0.25)
-    assert (linear == 2).sum() == pytest.approx((expected == 2).sum(), rel=0.1)
+    assert_alike(classify((bands / 255) ** 2.2, RGB, 0.25), expected, labels)
+
+
+def test_linear_colours_on_smooth_soil(classify, data):
+    bands, labels = read(data / "potato/field.tif", Window(0, 2400, 512, 512))
+    assert_alike(classify((bands / 255) ** 2.2, RGB, 0.56), classify(bands, RGB, 0.56), labels)
+
+
+def test_a_lake_beside_the_field(classify, beet):
+    bands, labels = beet
+    lake = np.random.default_rng(0).normal(np.reshape([18, 35], (2, 1, 1)), 1.2, bands.shape)
+    assert_alike(classify(np.dstack([bands, lake]), NIR, 1)[:, :480], classify(bands, NIR, 1), labels)
 
 
 def test_a_closed_stand_is_no_soil(classify, beet):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agriseg.core.io.raster.calibration import SOIL_LEVEL, calibrate_on_soil
+from agriseg.core.io.raster.calibration import SOIL_LEVEL, calibrate_camera, calibrate_on_soil
 
 RGB = ("red", "green", "blue")
 SOIL, LEAF = {RGB: (150, 110, 80), ("nir", "red"): (90, 100)}, {RGB: (60, 110, 40), ("nir", "red"): (200, 30)}
@@ -76,3 +76,12 @@ def test_a_shore_does_not_set_the_black_level(roles):
     field = [colours * rng.lognormal(0, 0.1, 2000) + rng.normal(0, 1, colours.shape) for _ in range(8)]
     shore = [np.hstack([patch[:, :1500], rng.normal(-100, 2, (len(roles), 500))]) for patch in field[:3]]
     assert np.abs(calibrate(field + shore, roles) - calibrate(field, roles)).mean() < 0.01
+
+
+def test_linear_colours_are_calibrated_as_their_photograph_is():
+    photograph = make_patch(np.random.default_rng(0), RGB)
+    found = [
+        calibrate_camera([patch], RGB).apply(dict(zip(RGB, patch, strict=True)))["green"]
+        for patch in (photograph, 0.3 * photograph**2.2)
+    ]
+    assert found[1] == pytest.approx(found[0], abs=1e-6)

@@ -105,7 +105,7 @@ def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(tmp_path, monk
         assert kept.stat().st_size > 10**6
 
 
-@pytest.mark.parametrize("name", ["trees-fast", "weeds-nir", "weeds-rgb"])
+@pytest.mark.parametrize("name", ["trees-fast", "weeds-rgb"])
 def test_int8_agrees_with_float32_also_on_a_processor_with_only_avx2(name, tmp_path, monkeypatch):
     model = catalog.load(name)
     np.save(tmp_path / "tiles.npy", generate_tiles(model.card))
