@@ -60,7 +60,8 @@ def test_trees_fast_examples_fit_the_card(data, plain_tile):
 
 
 def test_weeds_nir_examples_fit_the_card(data):
-    images = weeds_nir.NirImages(read_frames(data / "weednet/train"), [weeds_nir.generate_image(0)])
+    coloured = Collages(*read_pictures(data, SETS[1:2]), [], weeds_nir.CARD.tile, generated_share=0)
+    images = weeds_nir.NirImages(read_frames(data / "weednet/train"), coloured, [weeds_nir.generate_image(0)])
     check_examples(weeds_nir.CARD, partial(weeds_nir.draw_example, images))
 
 

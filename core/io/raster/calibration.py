@@ -119,7 +119,9 @@ def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Ca
 
     gains = balance * contrast / deviation
     offsets = balance * SOIL_LEVEL - gains * mean
-    return Calibration(*(dict(zip(roles, values.tolist(), strict=True)) for values in (gains, offsets)))
+    return Calibration(
+        dict(zip(roles, gains.tolist(), strict=True)), dict(zip(roles, offsets.tolist(), strict=True))
+    )
 
 
 def weigh_greenness(roles: Sequence[str]) -> np.ndarray:
