@@ -76,8 +76,9 @@ class _Soil(NamedTuple):
 
 def calibrate_camera(patches: Sequence[np.ndarray], roles: Sequence[str]) -> Calibration:
     """`calibrate_on_soil`, after giving linear colours the tone curve of a photograph, which the models know."""
-    if "nir" in roles or not _is_linear(patches, roles):
-        return calibrate_on_soil(patches, roles)
+    soils = _find_soils(patches, roles)
+    if "nir" in roles or not _is_linear(soils):
+        return _fit_soil_line(soils, roles)
     exponent = 1 / DISPLAY_GAMMA
     encoded = [patch.clip(min=0) ** exponent for patch in patches]
     return calibrate_on_soil(encoded, roles)._replace(exponent=exponent)
@@ -85,8 +86,10 @@ def calibrate_camera(patches: Sequence[np.ndarray], roles: Sequence[str]) -> Cal
 
 def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Calibration:
     """Each patch holds the valid pixels of a few square metres, as (bands, pixels) in the order of `roles`."""
-    band_weights = weigh_greenness(roles)
-    soils = [soil for patch in patches if (soil := _find_soil(patch, band_weights))]
+    return _fit_soil_line(_find_soils(patches, roles), roles)
+
+
+def _fit_soil_line(soils: Sequence[_Soil], roles: Sequence[str]) -> Calibration:
     if not soils:
         return Calibration(dict.fromkeys(roles, 0.0), dict.fromkeys(roles, SOIL_LEVEL))
     means, deviations, darkest, greenest, weights, _ = map(np.array, zip(*soils, strict=True))
@@ -114,7 +117,7 @@ def calibrate_on_soil(patches: Iterable[np.ndarray], roles: Sequence[str]) -> Ca
         balance[roles.index("nir")] = SOIL_NIR_OVER_RED
     elif (roughest := (mean / deviation).min()) > 0:
         contrast = min(contrast, MOST_STRETCH * SOIL_LEVEL / roughest)
-        most_green = contrast * (((greenest - mean) / deviation) @ band_weights).max()
+        most_green = contrast * (((greenest - mean) / deviation) @ weigh_greenness(roles)).max()
         contrast *= float(np.interp(most_green, BARE_TO_LEAFY, (BARE_CONTRAST, 1)))
 
     gains = balance * contrast / deviation
@@ -130,15 +133,19 @@ def weigh_greenness(roles: Sequence[str]) -> np.ndarray:
     return np.array([weights.get(role, 0) for role in roles], float)
 
 
-def _is_linear(patches: Sequence[np.ndarray], roles: Sequence[str]) -> bool:
+def _is_linear(soils: Sequence[_Soil]) -> bool:
     """Where values are in proportion to the light, soil has a high contrast, and a long tail of bright pixels."""
-    soils = [soil for patch in patches if (soil := _find_soil(patch, weigh_greenness(roles)))]
     if not soils:
         return False
     measures = [(soil.lopsidedness, soil.deviation.sum() / max(soil.mean.sum(), 1e-12)) for soil in soils]
     weights = [soil.weight for soil in soils]
     lopsidedness, roughness = np.quantile(measures, 0.5, axis=0, weights=weights, method="inverted_cdf")
     return bool(lopsidedness > LINEAR_LOPSIDEDNESS and roughness > LINEAR_ROUGHNESS)
+
+
+def _find_soils(patches: Iterable[np.ndarray], roles: Sequence[str]) -> list[_Soil]:
+    band_weights = weigh_greenness(roles)
+    return [soil for patch in patches if (soil := _find_soil(patch, band_weights))]
 
 
 def _find_soil(patch: np.ndarray, band_weights: np.ndarray) -> _Soil | None:
